@@ -1,5 +1,7 @@
 //! What may share an output, and what the user can say about it.
 
+use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -35,6 +37,54 @@ pub enum Codec {
     Lz4,
     /// zlib, `.deflate`.
     Deflate,
+}
+
+impl Codec {
+    /// Every codec but `None`.
+    pub const COMPRESSING: [Self; 6] = [
+        Self::Gzip,
+        Self::Bzip2,
+        Self::Zstd,
+        Self::Snappy,
+        Self::Lz4,
+        Self::Deflate,
+    ];
+
+    /// The extension that readers choose it by, with its dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::Gzip => ".gz",
+            Self::Bzip2 => ".bz2",
+            Self::Zstd => ".zst",
+            Self::Snappy => ".snappy",
+            Self::Lz4 => ".lz4",
+            Self::Deflate => ".deflate",
+        }
+    }
+
+    /// The levels it can be given, if it has any.
+    pub fn levels(self) -> Option<RangeInclusive<i32>> {
+        match self {
+            Self::Gzip | Self::Deflate | Self::Bzip2 => Some(1..=9),
+            Self::Zstd => Some(1..=19),
+            Self::None | Self::Snappy | Self::Lz4 => None,
+        }
+    }
+
+    pub(super) fn default_level(self) -> i32 {
+        match self {
+            Self::Gzip | Self::Deflate => 4,
+            Self::Bzip2 => 9,
+            _ => 3,
+        }
+    }
+}
+
+impl fmt::Display for Codec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// The user's choices about formats. The default recognises each file and keeps its codec.

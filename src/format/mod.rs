@@ -3,6 +3,7 @@
 //! This module never learns where bytes come from or go. The functions here choose the format;
 //! [`contract`] says what each format provides.
 
+pub mod codec;
 mod contract;
 mod input;
 mod kind;
