@@ -14,6 +14,18 @@ pub enum Format {
     Text,
     /// Bytes, joined as they are and never cut.
     Raw,
+    /// Parquet files, merged row by row.
+    Parquet,
+    /// ORC files, merged stripe by stripe.
+    Orc,
+    /// Avro container files, merged block by block.
+    Avro,
+    /// Hadoop SequenceFiles, merged record by record.
+    SequenceFile,
+    /// Any files, each whole and under its path in a SequenceFile.
+    Sequence,
+    /// Any files, each whole in a Hadoop Archive.
+    Har,
 }
 
 /// A compression format for a whole output or source.
@@ -127,28 +139,44 @@ impl Kind {
     /// Whether an output's size follows from its sources' listed sizes, give or take terminators.
     pub fn is_predictable(&self) -> bool {
         self.codec == Codec::None
+            && !self.format.merges_records()
+            && self.format != Format::Sequence
     }
 
     /// False if the file alone does not tell how to read it, so that it waits for
     /// [`settle`](super::settle).
     pub fn is_settled(&self) -> bool {
-        true
+        !(self.format == Format::Parquet && super::records::lacks_codec(self))
     }
 
     /// What readers expect an output's name to end in, such as `.csv.gz`.
     pub fn extension(&self) -> String {
-        String::new()
+        match self.format {
+            Format::Parquet => ".parquet".into(),
+            Format::Orc => ".orc".into(),
+            Format::Avro => ".avro".into(),
+            Format::SequenceFile | Format::Sequence => ".seq".into(),
+            _ => String::new(),
+        }
     }
 }
 
 impl Format {
     /// Whether outputs keep their sources' records but not their bytes.
     pub fn merges_records(self) -> bool {
-        false
+        matches!(
+            self,
+            Self::Parquet | Self::Orc | Self::Avro | Self::SequenceFile
+        )
+    }
+
+    /// Whether outputs hold each source whole and by name.
+    pub fn is_container(self) -> bool {
+        matches!(self, Self::Sequence | Self::Har)
     }
 
     /// Whether a source over the cap can be spread over several outputs.
     pub fn can_cut(self) -> bool {
-        self != Self::Raw
+        self != Self::Raw && !self.is_container()
     }
 }

@@ -4,10 +4,12 @@
 //! [`contract`] says what each format provides.
 
 pub mod codec;
+pub mod container;
 mod contract;
 mod input;
 mod kind;
 mod place;
+mod records;
 mod text;
 
 use std::ffi::OsStr;
@@ -33,8 +35,12 @@ pub struct Name<'a> {
 }
 
 /// The kind that a name suggests, for planning. It has no signature.
-pub fn guess(_base: &OsStr, options: &FormatOptions) -> Kind {
-    Kind::plain(options.format.unwrap_or(Format::Text))
+pub fn guess(base: &OsStr, options: &FormatOptions) -> Kind {
+    if let Some(container) = container::kind(options) {
+        return container;
+    }
+    let format = options.format.or_else(|| records::by_name(base));
+    Kind::plain(format.unwrap_or(Format::Text))
 }
 
 /// Recognises a file from its name and first bytes, and opens it.
@@ -42,11 +48,17 @@ pub fn guess(_base: &OsStr, options: &FormatOptions) -> Kind {
 /// [`Refused`](crate::ErrorKind::Refused) means a sound file that is never merged, such as a zip
 /// archive: it is skipped, with the message as the reason, and the run does not fail.
 pub fn open(
-    _name: Name,
+    name: Name,
     input: Input,
     options: &FormatOptions,
     reading: Reading,
 ) -> Result<Box<dyn Source>> {
+    if let Some(container) = container::kind(options) {
+        return container::open(container, name, input, options, reading);
+    }
+    if let Some(format) = records::recognise(name.base, &input, options)? {
+        return records::open(format, input, options, reading);
+    }
     text::open(input, options, reading)
 }
 
@@ -55,19 +67,26 @@ pub fn open(
 /// `found` has each kind that [open](Kind::is_settled) files of one output directory turned out to
 /// be, with the number of files. The answer has, for each, the kind to read those files as
 /// ([`Reading::known`]), or why they fail. `taken` has the kinds already being written there.
-pub fn settle(found: &[(Kind, usize)], _taken: &[Kind]) -> Vec<Result<Kind>> {
-    found.iter().map(|(kind, _)| Ok(kind.clone())).collect()
+pub fn settle(found: &[(Kind, usize)], taken: &[Kind]) -> Vec<Result<Kind>> {
+    let settle = |(kind, _): &(Kind, usize)| match kind.format {
+        Format::Parquet => Ok(records::lend_codec(kind, taken)),
+        _ => Ok(kind.clone()),
+    };
+    found.iter().map(settle).collect()
 }
 
 /// Calls `each` with the index and the original content of every place in a finished output.
 /// The places are in order of offset. Not for formats that [merge records](Format::merges_records).
 pub fn restore(
-    _format: Format,
+    format: Format,
     _codec: Codec,
     output: Input,
     places: &[&Place],
     each: &mut dyn FnMut(usize, &mut dyn Read) -> Result<()>,
 ) -> Result<()> {
+    if format == Format::Sequence {
+        return container::sequence::restore(&output, places, each);
+    }
     for (index, place) in places.iter().enumerate() {
         let kept = place.length.saturating_sub(place.edits.added.len() as u64);
         let body = output.stream(place.offset).take(kept);
@@ -79,6 +98,7 @@ pub fn restore(
 
 /// Reopens a finished output as a reader would, and gives its number of records.
 /// `None` for formats whose places are counted in bytes.
-pub fn count_records(_format: Format, _output: Input) -> Result<Option<u64>> {
-    Ok(None)
+pub fn count_records(format: Format, output: Input) -> Result<Option<u64>> {
+    let counted = format.merges_records() || format == Format::Sequence;
+    counted.then(|| records::count(format, &output)).transpose()
 }

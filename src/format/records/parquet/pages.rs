@@ -1,0 +1,167 @@
+//! Handing pages to the `parquet` crate, which allocates by what they claim and may panic on them.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Once};
+
+use bytes::Bytes;
+use parquet::basic::Encoding;
+use parquet::column::page::{Page, PageMetadata, PageReader};
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::ColumnDescPtr;
+
+use super::field::page;
+use super::group::Chunk;
+use super::thrift::Struct;
+use crate::Result;
+use crate::format::records::cursor::{self, varint};
+use crate::format::records::{UNIT_LIMIT, damaged, within};
+
+/// Far more values than any writer puts in a page.
+const VALUES_LIMIT: u64 = 1 << 28;
+
+thread_local!(static GUARDED: Cell<bool> = const { Cell::new(false) });
+
+/// Runs code of the crate. Its errors, and its panics, which are not printed, mean damaged data.
+pub fn guarded<T>(work: impl FnOnce() -> ParquetResult<T>) -> Result<T> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !GUARDED.get() {
+                report(panic);
+            }
+        }));
+    });
+    let outer = GUARDED.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    GUARDED.set(outer);
+    let outcome = outcome.map_err(|_| damaged("its Parquet data cannot be decoded"))?;
+    outcome.map_err(|cause| damaged(crate::show::name(cause.to_string())))
+}
+
+/// Checks that a chunk's page headers are plausible, and add up to it.
+pub fn check_headers(chunk: &Chunk) -> Result<()> {
+    let (mut rest, mut values) = (&chunk.pages[..], 0);
+    while !rest.is_empty() {
+        let header = Struct::read(&mut rest)?;
+        let size = header.number(page::UNCOMPRESSED)?;
+        within(size, UNIT_LIMIT, "a page")?;
+        cursor::bytes(&mut rest, header.number(page::COMPRESSED)?)?;
+        let count = |kind| match header.has(kind) {
+            true => header.nested(kind)?.number(page::VALUES),
+            false => Ok(0),
+        };
+        let in_page = count(page::DATA)?.max(count(page::DATA_V2)?);
+        if in_page > VALUES_LIMIT || count(page::DICTIONARY)? > size || size > chunk.uncompressed {
+            return Err(damaged("a page claims more than it can hold"));
+        }
+        values += in_page;
+    }
+    if values != chunk.values {
+        return Err(damaged("a column's pages do not add up to its values"));
+    }
+    Ok(())
+}
+
+/// The decompressed pages of a chunk whose [headers are sound](check_headers).
+pub struct Pages {
+    reader: SerializedPageReader<Bytes>,
+    leaf: ColumnDescPtr,
+}
+
+impl Pages {
+    pub fn new(chunk: &Chunk) -> ParquetResult<Self> {
+        let metadata = ColumnChunkMetaData::builder(chunk.leaf.clone())
+            .set_compression_codec(chunk.codec)
+            .set_total_compressed_size(chunk.pages.len() as i64)
+            .build()?;
+        Ok(Self {
+            reader: SerializedPageReader::new(Arc::new(chunk.pages.clone()), &metadata, 0, None)?,
+            leaf: chunk.leaf.clone(),
+        })
+    }
+
+    /// The delta encodings of strings state their number of lengths anew.
+    fn check_lengths(&self, page: &Page) -> Result<()> {
+        let lists = match page.encoding() {
+            Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
+            Encoding::DELTA_BYTE_ARRAY => 2,
+            _ => return Ok(()),
+        };
+        let mut rest = &page.buffer()[..];
+        if let Page::DataPageV2 {
+            def_levels_byte_len: definitions,
+            rep_levels_byte_len: repetitions,
+            ..
+        } = *page
+        {
+            cursor::bytes(&mut rest, u64::from(definitions) + u64::from(repetitions))?;
+        } else {
+            let levels = [self.leaf.max_rep_level(), self.leaf.max_def_level()];
+            for _ in levels.iter().filter(|level| **level > 0) {
+                let length = u32::from_le_bytes(cursor::array(&mut rest)?);
+                cursor::bytes(&mut rest, length.into())?;
+            }
+        }
+        for _ in 0..lists {
+            if !rest.is_empty() {
+                skip_deltas(&mut rest, page.num_values().into())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Passes over a list of at most `most` delta-encoded integers.
+fn skip_deltas(from: &mut &[u8], most: u64) -> Result<()> {
+    let (block, parts, count) = (varint(from)?, varint(from)?, varint(from)?);
+    if count > most || block > VALUES_LIMIT || !(1..=block).contains(&parts) {
+        return Err(damaged("a page claims more than it can hold"));
+    }
+    varint(from)?;
+    let (mut left, per_part) = (count.saturating_sub(1), block / parts);
+    while left > 0 {
+        varint(from)?;
+        for &width in cursor::bytes(from, parts)? {
+            if left > 0 {
+                let size = u64::from(width) * per_part / 8;
+                cursor::bytes(from, size.min(from.len() as u64))?;
+                left = left.saturating_sub(per_part);
+            }
+        }
+    }
+    Ok(())
+}
+
+impl PageReader for Pages {
+    fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
+        let page = self.reader.get_next_page()?;
+        if page.iter().any(|page| self.check_lengths(page).is_err()) {
+            return Err(ParquetError::General("a page's lengths are wrong".into()));
+        }
+        Ok(page)
+    }
+
+    fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
+        self.reader.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> ParquetResult<()> {
+        self.reader.skip_next_page()
+    }
+
+    fn at_record_boundary(&mut self) -> ParquetResult<bool> {
+        self.reader.at_record_boundary()
+    }
+}
+
+impl Iterator for Pages {
+    type Item = ParquetResult<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.get_next_page().transpose()
+    }
+}

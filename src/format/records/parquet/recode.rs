@@ -1,0 +1,193 @@
+//! Re-encoding small row groups as one, a column at a time.
+//!
+//! Values and levels are moved as they are stored, so no type is ever converted.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parquet::basic::{Compression, Encoding, Type};
+use parquet::column::reader::ColumnReaderImpl;
+use parquet::column::writer::{ColumnWriter, ColumnWriterImpl};
+use parquet::data_type::{
+    AsBytes, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type,
+    Int64Type, Int96Type,
+};
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::SchemaDescPtr;
+
+use super::field::{chunk, column};
+use super::footer::Footer;
+use super::group::{Chunk, Group};
+use super::pages::{Pages, guarded};
+use super::thrift::Struct;
+use crate::Result;
+use crate::format::Input;
+use crate::format::records::{cursor, damaged};
+
+const BATCH_ROWS: usize = 4096;
+/// How many values are looked at to decide on a dictionary.
+const SAMPLE: usize = 16_384;
+
+/// One row group with the rows of all `groups`, whose page headers have been checked.
+pub fn recode(schema: &SchemaDescPtr, groups: &[&Group], codecs: &[Compression]) -> Result<Group> {
+    let file = guarded(|| {
+        let mut properties = WriterProperties::builder();
+        for (index, codec) in codecs.iter().enumerate() {
+            let chunks: Vec<_> = groups.iter().map(|group| &group.chunks[index]).collect();
+            properties = plan_column(properties, &chunks, *codec)?;
+        }
+        let size: u64 = groups.iter().map(|group| group.stored_size()).sum();
+        let (buffer, root) = (Vec::with_capacity(size as usize), schema.root_schema_ptr());
+        let mut file = SerializedFileWriter::new(buffer, root, Arc::new(properties.build()))?;
+        let (mut row_group, mut index) = (file.next_row_group()?, 0);
+        while let Some(mut column) = row_group.next_column()? {
+            match column.untyped() {
+                ColumnWriter::BoolColumnWriter(to) => copy(groups, index, to),
+                ColumnWriter::Int32ColumnWriter(to) => copy(groups, index, to),
+                ColumnWriter::Int64ColumnWriter(to) => copy(groups, index, to),
+                ColumnWriter::Int96ColumnWriter(to) => copy(groups, index, to),
+                ColumnWriter::FloatColumnWriter(to) => copy(groups, index, to),
+                ColumnWriter::DoubleColumnWriter(to) => copy(groups, index, to),
+                ColumnWriter::ByteArrayColumnWriter(to) => copy(groups, index, to),
+                ColumnWriter::FixedLenByteArrayColumnWriter(to) => copy(groups, index, to),
+            }?;
+            column.close()?;
+            index += 1;
+        }
+        row_group.close()?;
+        file.into_inner()
+    })?;
+    let rows: u64 = groups.iter().map(|group| group.rows).sum();
+    match Footer::read(&Input::Memory(Bytes::from(file)))?.group(0)? {
+        Some((group, _)) if group.rows == rows => Ok(group),
+        _ => Err(damaged("its columns do not add up to its rows")),
+    }
+}
+
+fn plan_column(
+    mut properties: WriterPropertiesBuilder,
+    chunks: &[&Chunk],
+    codec: Compression,
+) -> ParquetResult<WriterPropertiesBuilder> {
+    let path = || chunks[0].leaf.path().clone();
+    let repeats = match chunks[0].leaf.physical_type() {
+        Type::BOOLEAN => false,
+        Type::INT32 => repeats::<Int32Type>(chunks)?,
+        Type::INT64 => repeats::<Int64Type>(chunks)?,
+        Type::INT96 => repeats::<Int96Type>(chunks)?,
+        Type::FLOAT => repeats::<FloatType>(chunks)?,
+        Type::DOUBLE => repeats::<DoubleType>(chunks)?,
+        Type::BYTE_ARRAY => repeats::<ByteArrayType>(chunks)?,
+        Type::FIXED_LEN_BYTE_ARRAY => repeats::<FixedLenByteArrayType>(chunks)?,
+    };
+    if let Some(encoding) = compact_encoding(chunks[0]) {
+        properties = properties.set_column_encoding(path(), encoding);
+    }
+    if chunks.iter().any(|chunk| chunk.bloom_filter.is_some()) {
+        // The crate shrinks the filter to the values that turn out to be distinct.
+        let values: u64 = chunks.iter().map(|chunk| chunk.values).sum();
+        properties = properties
+            .set_column_bloom_filter_fpp(path(), 0.01)
+            .set_column_bloom_filter_max_ndv(path(), values.clamp(1, 1 << 24));
+    }
+    Ok(properties
+        .set_column_compression(path(), codec)
+        .set_column_dictionary_enabled(path(), repeats))
+}
+
+/// An encoding that is smaller than the plain one, if the sources show that their readers know it.
+fn compact_encoding(chunk: &Chunk) -> Option<Encoding> {
+    let entry = Struct::parse(&chunk.encoded).ok()?;
+    let column = entry.nested(chunk::COLUMN).ok()?;
+    let compact = [
+        Encoding::DELTA_BINARY_PACKED,
+        Encoding::DELTA_LENGTH_BYTE_ARRAY,
+        Encoding::DELTA_BYTE_ARRAY,
+        Encoding::BYTE_STREAM_SPLIT,
+    ];
+    column.items(column::ENCODINGS).find_map(|mut used| {
+        let used = cursor::zigzag(&mut used).ok()?;
+        compact.into_iter().find(|known| *known as i64 == used)
+    })
+}
+
+/// Whether the first values of a column repeat enough for a dictionary to pay.
+fn repeats<T: DataType>(chunks: &[&Chunk]) -> ParquetResult<bool> {
+    let mut sample = Batch::<T>::default();
+    for chunk in chunks {
+        let wanted = SAMPLE.saturating_sub(sample.values.len());
+        if wanted > 0 {
+            sample.extend(&mut reader(chunk)?, wanted)?;
+        }
+    }
+    let distinct: HashSet<_> = sample.values.iter().map(AsBytes::as_bytes).collect();
+    // At 19 in 20 of a full sample, all the distinct values would just about fit in a dictionary.
+    Ok(distinct.len() * 20 <= sample.values.len() * 19)
+}
+
+fn reader<T: DataType>(chunk: &Chunk) -> ParquetResult<ColumnReaderImpl<T>> {
+    let pages = Box::new(Pages::new(chunk)?);
+    Ok(ColumnReaderImpl::new(chunk.leaf.clone(), pages))
+}
+
+struct Batch<T: DataType> {
+    values: Vec<T::T>,
+    definitions: Vec<i16>,
+    repetitions: Vec<i16>,
+}
+
+impl<T: DataType> Default for Batch<T> {
+    fn default() -> Self {
+        Self {
+            values: Vec::new(),
+            definitions: Vec::new(),
+            repetitions: Vec::new(),
+        }
+    }
+}
+
+impl<T: DataType> Batch<T> {
+    /// Reads at most `rows` more rows. Returns how many rows and levels it got.
+    fn extend(&mut self, from: &mut ColumnReaderImpl<T>, rows: usize) -> ParquetResult<(u64, u64)> {
+        let (definitions, repetitions) = (Some(&mut self.definitions), Some(&mut self.repetitions));
+        let (rows, _, levels) =
+            from.read_records(rows, definitions, repetitions, &mut self.values)?;
+        Ok((rows as u64, levels as u64))
+    }
+
+    fn write(&mut self, to: &mut ColumnWriterImpl<T>) -> ParquetResult<()> {
+        let [definitions, repetitions] = [&self.definitions, &self.repetitions]
+            .map(|levels| Some(&levels[..]).filter(|levels| !levels.is_empty()));
+        to.write_batch(&self.values, definitions, repetitions)?;
+        self.values.clear();
+        self.definitions.clear();
+        self.repetitions.clear();
+        Ok(())
+    }
+}
+
+fn copy<T: DataType>(
+    groups: &[&Group],
+    index: usize,
+    to: &mut ColumnWriterImpl<T>,
+) -> ParquetResult<()> {
+    let mut batch = Batch::<T>::default();
+    for group in groups {
+        let chunk = &group.chunks[index];
+        let (mut from, mut found) = (reader(chunk)?, (0, 0));
+        while let (rows, levels @ 1..) = batch.extend(&mut from, BATCH_ROWS)? {
+            found = (found.0 + rows, found.1 + levels);
+            batch.write(to)?;
+        }
+        // Or else this column would slip against the others for the rest of the output.
+        if found != (group.rows, chunk.values) {
+            return Err(ParquetError::General(
+                "a column has too few or too many rows".into(),
+            ));
+        }
+    }
+    Ok(())
+}
