@@ -4,6 +4,7 @@
 //! its own kind of concurrency. Paths are absolute within their storage, except in
 //! [`Storage::resolve`]. Every error names the operation and the path.
 
+pub mod hdfs;
 mod location;
 mod stat;
 
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+pub use hdfs::HdfsOptions;
 pub use location::Location;
 pub use stat::{Access, Blocks, FileKind, Principal, Stat, Version, Writer};
 

@@ -1,0 +1,287 @@
+//! The blocking [`Storage`] contract, on top of the cluster's asynchronous calls.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{mem, panic};
+
+use futures::{StreamExt, stream};
+use tokio::runtime::Runtime;
+
+use super::cluster::Cluster;
+use super::lock::HdfsLock;
+use super::proto::Status;
+use super::read::HdfsReader;
+use super::write::HdfsSink;
+use super::{IN_FLIGHT, address, fault};
+use crate::storage::{
+    Access, Attributes, Blocks, DirEntry, Fetched, FileRef, Lock, Reader, Sink, Stat, Storage,
+    Traits, Version, Visitor, Writer,
+};
+use crate::{Error, ErrorKind, Result, show};
+
+#[derive(Clone)]
+pub struct Hdfs {
+    pub runtime: &'static Runtime,
+    pub cluster: Arc<Cluster>,
+    pub traits: Arc<Traits>,
+    pub home: Arc<Path>,
+    /// In bytes; 0 is no limit.
+    pub longest_name: usize,
+}
+
+impl Hdfs {
+    /// Does one thing to one path.
+    pub fn run<T>(
+        &self,
+        verb: &str,
+        path: &Path,
+        work: impl AsyncFnOnce(&str) -> Result<T>,
+    ) -> Result<T> {
+        let outcome = text(path).and_then(|path| self.runtime.block_on(work(path)));
+        outcome.map_err(|error| self.failed(verb, path, error))
+    }
+
+    pub fn failed(&self, verb: &str, path: &Path, error: Error) -> Error {
+        error.context(format_args!("cannot {verb} {}", self.shown(path)))
+    }
+
+    fn shown(&self, path: &Path) -> String {
+        format!("{}{}", self.traits.uri, show::name(path))
+    }
+
+    /// Runs `jobs` concurrently, and returns their results in order.
+    fn run_all<T, Job>(&self, jobs: impl Iterator<Item = Job>) -> Vec<T>
+    where
+        T: Send + 'static,
+        Job: Future<Output = T> + Send + 'static,
+    {
+        // One task for the batch: waking this thread for every reply costs more than the reply.
+        let jobs: Vec<Job> = jobs.collect();
+        let all = self
+            .runtime
+            .spawn(stream::iter(jobs).buffered(IN_FLIGHT).collect());
+        let results = self.runtime.block_on(all);
+        results.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))
+    }
+
+    /// A job for [`run_all`](Self::run_all) that does one thing to one path.
+    fn job<T, Work, Start>(
+        &self,
+        verb: &'static str,
+        path: PathBuf,
+        start: Start,
+    ) -> impl Future<Output = Result<T>> + use<T, Work, Start>
+    where
+        Start: FnOnce(Arc<Cluster>, String) -> Work,
+        Work: Future<Output = Result<T>>,
+    {
+        let hdfs = self.clone();
+        async move {
+            // Boxed, so that a job is small until its turn comes.
+            let work = async { Box::pin(start(hdfs.cluster.clone(), text(&path)?.into())).await };
+            work.await.map_err(|error| hdfs.failed(verb, &path, error))
+        }
+    }
+
+    fn rename(
+        &self,
+        from: &Path,
+        to: &Path,
+        overwrite: bool,
+    ) -> impl Future<Output = Result<()>> + use<> {
+        let (hdfs, from, to) = (self.clone(), from.to_owned(), to.to_owned());
+        async move {
+            let rename =
+                async { Box::pin(hdfs.cluster.rename(text(&from)?, text(&to)?, overwrite)).await };
+            let verb = || format!("rename {} to", hdfs.shown(&from));
+            rename
+                .await
+                .map_err(|error| hdfs.failed(&verb(), &to, error))
+        }
+    }
+
+    fn entries(&self, dir: &Path, statuses: Vec<Status>, visitor: &dyn Visitor) -> Vec<DirEntry> {
+        let (mut entries, mut with_acls) = (Vec::with_capacity(statuses.len()), Vec::new());
+        for mut status in statuses {
+            let name = OsString::from_vec(mem::take(&mut status.name));
+            let wanted = status.is_file() && visitor.wants(&name);
+            if wanted && status.has_acl() {
+                with_acls.push((name, status));
+            } else {
+                let stat = wanted.then(|| Ok(status.stat(None)));
+                entries.push(DirEntry {
+                    name,
+                    kind: status.kind(),
+                    stat,
+                });
+            }
+        }
+        let stats = self.run_all(with_acls.iter().map(|(name, status)| {
+            let status = status.clone();
+            self.job("examine", dir.join(name), |cluster, path| async move {
+                Ok(status.stat(cluster.acl(&path, &status).await?))
+            })
+        }));
+        for ((name, status), stat) in with_acls.into_iter().zip(stats) {
+            if !stat
+                .as_ref()
+                .is_err_and(|error| error.is(ErrorKind::NotFound))
+            {
+                entries.push(DirEntry {
+                    name,
+                    kind: status.kind(),
+                    stat: Some(stat),
+                });
+            }
+        }
+        entries
+    }
+}
+
+fn text(path: &Path) -> Result<&str> {
+    match path.to_str() {
+        None => Err(Error::refused("HDFS names must be UTF-8")),
+        Some(text) if text.contains(':') => Err(Error::refused("HDFS names cannot hold a colon")),
+        // hdfs-native would take anything else to be in the home directory.
+        Some(text) if !text.starts_with('/') => Err(Error::usage("the path is not absolute")),
+        Some("/") => Ok("/"),
+        Some(text) => Ok(text.strip_suffix('/').unwrap_or(text)),
+    }
+}
+
+impl Storage for Hdfs {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn resolve(&self, path: &Path) -> Result<PathBuf> {
+        let path = address::normalize(&self.home.join(path));
+        let limit = self.longest_name;
+        let checked = text(&path).and_then(|text| {
+            match limit > 0 && text.split('/').any(|name| name.len() > limit) {
+                true => Err(Error::refused(format!(
+                    "HDFS names hold at most {limit} bytes"
+                ))),
+                false => Ok(()),
+            }
+        });
+        checked.map_err(|error| self.failed("use", &path, error))?;
+        Ok(path)
+    }
+
+    fn stat(&self, path: &Path) -> Result<Option<Stat>> {
+        match self.run("examine", path, async |path| self.cluster.stat(path).await) {
+            Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
+            stat => stat.map(Some),
+        }
+    }
+
+    fn list(&self, dir: &Path, visitor: &dyn Visitor) -> Result<()> {
+        let mut after = Vec::new();
+        loop {
+            let page = self.run("list", dir, async |dir| self.cluster.page(dir, after).await)?;
+            let Some(last) = page.entries.last() else {
+                return Ok(());
+            };
+            if last.name.is_empty() {
+                let error = Error::new(ErrorKind::NotFound, "not a directory");
+                return Err(self.failed("list", dir, error));
+            }
+            after = last.name.clone();
+            visitor.found(self.entries(dir, page.entries, visitor));
+            if page.remaining == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    fn read_many(&self, files: &[FileRef], check_writers: bool) -> Vec<Result<Fetched>> {
+        self.run_all(files.iter().map(|file| {
+            let listed = file.version;
+            self.job("read", file.dir.join(file.name), move |cluster, path| async move {
+                cluster.fetch(&path, listed, check_writers).await
+            })
+        }))
+    }
+
+    fn open(&self, path: &Path) -> Result<Box<dyn Reader>> {
+        let reader = self.run("read", path, async |path| {
+            HdfsReader::open(self, path).await
+        })?;
+        Ok(Box::new(reader))
+    }
+
+    fn inspect_many(&self, paths: &[PathBuf]) -> Vec<Result<(Version, Writer)>> {
+        self.run_all(paths.iter().map(|path| {
+            self.job("examine", path.clone(), |cluster, path| async move {
+                let status = cluster.file_status(&path).await?;
+                Ok((status.version(), status.writer()))
+            })
+        }))
+    }
+
+    fn create(&self, path: &Path, blocks: Blocks) -> Result<Box<dyn Sink>> {
+        let create = async |path: &str| HdfsSink::create(self, path, blocks).await;
+        Ok(Box::new(self.run("create", path, create)?))
+    }
+
+    fn set_attributes(&self, path: &Path, attributes: &Attributes) -> Result<()> {
+        self.run("set the attributes of", path, async |path| {
+            let now = self
+                .cluster
+                .status(path)
+                .await?
+                .ok_or_else(fault::not_found)?;
+            self.cluster.set_attributes(path, &now, attributes).await
+        })
+    }
+
+    fn can_assign(&self, dir: &Path, access: &Access) -> Result<bool> {
+        self.run("examine", dir, async |dir| {
+            self.cluster.can_assign(dir, access).await
+        })
+    }
+
+    fn create_dirs(&self, dir: &Path) -> Result<()> {
+        self.run("create", dir, async |dir| {
+            self.cluster.create_dirs(dir).await
+        })
+    }
+
+    fn rename_many(&self, moves: &[(PathBuf, PathBuf)]) -> Vec<Result<()>> {
+        self.run_all(moves.iter().map(|(from, to)| self.rename(from, to, false)))
+    }
+
+    fn replace(&self, from: &Path, to: &Path) -> Result<()> {
+        self.runtime.block_on(self.rename(from, to, true))
+    }
+
+    fn remove_many(&self, paths: &[PathBuf]) -> Vec<Result<()>> {
+        self.run_all(paths.iter().map(|path| {
+            self.job("remove", path.clone(), |cluster, path| async move {
+                cluster.remove(&path).await
+            })
+        }))
+    }
+
+    /// Blocks are synced as they are written, and the NameNode syncs its log before it replies.
+    fn sync_many(&self, _: &[PathBuf]) -> Result<()> {
+        Ok(())
+    }
+
+    fn lock(&self, path: &Path) -> Result<Box<dyn Lock>> {
+        let lock = self.run("lock", path, async |path| HdfsLock::take(self, path).await)?;
+        Ok(Box::new(lock))
+    }
+
+    fn block_size(&self, _: &Path) -> Result<Option<u64>> {
+        Ok(Some(self.cluster.defaults.block_size))
+    }
+
+    fn trash_root(&self, _: &Path) -> Result<Option<PathBuf>> {
+        let has_trash = self.cluster.defaults.trash_interval > 0;
+        Ok(has_trash.then(|| self.home.join(".Trash/Current")))
+    }
+}

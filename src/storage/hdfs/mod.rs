@@ -1,0 +1,92 @@
+//! HDFS, with no JVM. hdfs-native moves the bytes; names, metadata and the lock use NameNode
+//! calls of our own, since it reports neither file ids nor which files are open.
+
+mod access;
+mod address;
+mod backend;
+mod cluster;
+mod config;
+mod fault;
+mod lock;
+mod namespace;
+mod proto;
+mod read;
+mod rpc;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Runtime;
+
+use self::address::Address;
+use self::backend::Hdfs;
+use self::cluster::Cluster;
+use self::config::Config;
+use super::{Principal, Storage, Traits};
+use crate::{Error, ErrorKind, Result};
+
+/// The most calls that wait on one cluster at a time, across all threads: this many of our own,
+/// and as many of hdfs-native's.
+const IN_FLIGHT: usize = 64;
+
+/// How to reach HDFS, beyond what `HADOOP_CONF_DIR` says.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct HdfsOptions {
+    /// The Kerberos principal to act as, instead of the ticket cache's default.
+    pub principal: Option<String>,
+    /// A keytab that holds the principal's key.
+    pub keytab: Option<PathBuf>,
+    /// Hadoop settings that override the files, as `-Dkey=value` does.
+    pub settings: Vec<(String, String)>,
+}
+
+/// Connects to the cluster of `hdfs://authority`. An empty authority is `fs.defaultFS`.
+pub fn connect(scheme: &str, authority: &str, options: &HdfsOptions) -> Result<Arc<dyn Storage>> {
+    debug_assert_eq!(
+        scheme, "hdfs",
+        "a viewfs path goes through `follow_mount` first"
+    );
+    let config = Config::load(&options.settings)?;
+    let address = Address::find(authority, &config)?;
+    let uri = format!("hdfs://{}", address.name);
+    let runtime = runtime()?;
+    let cluster = runtime.block_on(Cluster::connect(address, &config, options));
+    let cluster = cluster.map_err(|error| error.context(format_args!("cannot use {uri}")))?;
+    let homes = config.get("dfs.user.home.dir.prefix").unwrap_or("/user");
+    let longest_name = config.number("dfs.namenode.fs-limits.max-component-length")?;
+    Ok(Arc::new(Hdfs {
+        runtime,
+        home: address::normalize(&Path::new(homes).join(&cluster.user)).into(),
+        longest_name: longest_name.unwrap_or(255) as usize,
+        traits: Arc::new(Traits {
+            uri,
+            umask: cluster.umask,
+            user: Principal::Name(cluster.user.as_str().into()),
+            remote: true,
+        }),
+        cluster: Arc::new(cluster),
+    }))
+}
+
+/// The `hdfs:` authority and path that `viewfs://table/path` stands for. Working on those gives a
+/// file one identity, whichever way it was named.
+pub fn follow_mount(table: &str, path: &Path, options: &HdfsOptions) -> Result<(String, PathBuf)> {
+    address::follow_mount(table, path, &Config::load(&options.settings)?)
+}
+
+fn runtime() -> Result<&'static Runtime> {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder.worker_threads(cores.min(8)).enable_all().build()
+    });
+    let failed = |error| {
+        Error::new(
+            ErrorKind::Io,
+            format!("cannot start the HDFS client: {error}"),
+        )
+    };
+    RUNTIME.as_ref().map_err(failed)
+}

@@ -1,0 +1,197 @@
+//! Writing a file, so that every block is synced and a failure cannot pass for success.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::future::{Either, select};
+use hdfs_native::WriteOptions;
+use hdfs_native::file::FileWriter;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+
+use super::Hdfs;
+use super::cluster::Cluster;
+use super::namespace::parent;
+use super::proto::Status;
+use crate::storage::{Attributes, Blocks, Sink, Writer};
+use crate::{Error, ErrorKind, Result};
+
+/// Chunks are gathered into pieces of this size: each slice costs a system call on an encrypted
+/// wire, and would pin the buffer it came from.
+const PIECE: u64 = 256 << 10;
+
+/// How many pieces may await their acknowledgement. hdfs-native alone would queue 13 MB a file.
+const WINDOW: usize = 12;
+
+pub struct HdfsSink {
+    hdfs: Hdfs,
+    path: String,
+    /// `None` after a failure, when hdfs-native would close a file that is cut short.
+    writer: Option<FileWriter>,
+    block_size: u64,
+    sent: u64,
+    piece: Vec<u8>,
+    window: Arc<Semaphore>,
+}
+
+/// Gives its place in the window back when hdfs-native lets go of the bytes.
+struct Piece {
+    bytes: Vec<u8>,
+    _place: Option<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Piece {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl HdfsSink {
+    pub async fn create(hdfs: &Hdfs, path: &str, blocks: Blocks) -> Result<Self> {
+        let cluster = &hdfs.cluster;
+        cluster.require_plain(parent(path)).await?;
+        let defaults = &cluster.defaults;
+        // Hadoop cannot append to a file whose blocks end within a checksum's chunk.
+        let block_size = blocks.size.unwrap_or(defaults.block_size).clamp(1, 1 << 62);
+        let block_size = block_size.next_multiple_of(defaults.bytes_per_checksum.max(1).into());
+        let options = WriteOptions::default()
+            .block_size(block_size)
+            .replication(blocks.replication.unwrap_or(defaults.replication))
+            .permission(0o600)
+            .create_parent(false);
+        Ok(Self {
+            writer: Some(
+                cluster
+                    .transfer(cluster.client.create(path, options))
+                    .await?,
+            ),
+            hdfs: hdfs.clone(),
+            path: path.into(),
+            block_size,
+            sent: 0,
+            piece: Vec::new(),
+            window: Arc::new(Semaphore::new(WINDOW)),
+        })
+    }
+
+    fn take_writer(&mut self) -> Result<FileWriter> {
+        let failed = || Error::new(ErrorKind::Io, "an earlier write failed");
+        self.writer.take().ok_or_else(failed)
+    }
+
+    async fn append(&mut self, chunks: &[Bytes]) -> Result<()> {
+        let mut writer = self.take_writer()?;
+        for chunk in chunks {
+            let mut rest = &chunk[..];
+            while !rest.is_empty() {
+                let full = PIECE.min(self.block_size - self.sent % self.block_size) as usize;
+                let (part, later) = rest.split_at(rest.len().min(full - self.piece.len()));
+                self.piece.extend_from_slice(part);
+                rest = later;
+                if self.piece.len() == full {
+                    self.send_piece(&mut writer).await?;
+                    self.piece.reserve_exact(PIECE as usize);
+                }
+            }
+        }
+        self.writer = Some(writer);
+        Ok(())
+    }
+
+    async fn send_piece(&mut self, writer: &mut FileWriter) -> Result<()> {
+        // A broken pipeline acknowledges nothing until a further write mends it, so waiting for
+        // a place must end.
+        let place = timeout(Duration::from_secs(1), self.window.clone().acquire_owned()).await;
+        let piece = Piece {
+            bytes: mem::take(&mut self.piece),
+            _place: place.ok().and_then(Result::ok),
+        };
+        self.sent += piece.bytes.len() as u64;
+        let cluster = &self.hdfs.cluster;
+        cluster
+            .transfer(writer.write_bytes(Bytes::from_owner(piece)))
+            .await?;
+        // A sync covers the current block only, and the next byte starts another.
+        if self.sent.is_multiple_of(self.block_size) {
+            cluster.transfer(writer.hsync()).await?;
+        }
+        Ok(())
+    }
+
+    async fn close(&mut self, attributes: &Attributes) -> Result<()> {
+        let mut writer = self.take_writer()?;
+        if !self.piece.is_empty() {
+            self.send_piece(&mut writer).await?;
+        }
+        let cluster = &self.hdfs.cluster;
+        if !self.sent.is_multiple_of(self.block_size) {
+            cluster.transfer(writer.hsync()).await?;
+        }
+        let status = cluster.close(&mut writer, &self.path).await?;
+        if status.length != self.sent {
+            let (length, sent) = (status.length, self.sent);
+            let message = format!("it holds {length} of the {sent} bytes that were written");
+            return Err(Error::new(ErrorKind::Io, message));
+        }
+        cluster
+            .set_attributes(&self.path, &status, attributes)
+            .await
+    }
+}
+
+impl Cluster {
+    /// Closes a file without hdfs-native's half-second sleep, and returns its status.
+    ///
+    /// The NameNode closes a file only once a DataNode has reported its last block, which tends
+    /// to happen just after the first request. So we watch for the report, and ask again at once.
+    async fn close(&self, writer: &mut FileWriter, path: &str) -> Result<Status> {
+        let reported = {
+            let closing = Box::pin(self.transfer(writer.close()));
+            match select(closing, Box::pin(self.last_block_reported(path))).await {
+                Either::Left((closed, _)) => closed.map(|()| None)?,
+                Either::Right((reported, _)) => Some(reported?),
+            }
+        };
+        let Some(status) = reported else {
+            return self.file_status(path).await;
+        };
+        if status.writer() == Writer::Active
+            && let Err(error) = self.transfer(writer.close()).await
+            // The abandoned call may have asked again too, and won.
+            && self.file_status(path).await?.writer() == Writer::Active
+        {
+            return Err(error);
+        }
+        Ok(status)
+    }
+
+    async fn last_block_reported(&self, path: &str) -> Result<Status> {
+        let mut pause = Duration::from_millis(4);
+        loop {
+            sleep(pause).await;
+            let status = self.file_status(path).await?;
+            if status
+                .locations
+                .as_ref()
+                .is_some_and(|blocks| blocks.last_block_complete)
+            {
+                return Ok(status);
+            }
+            pause = (pause * 2).min(Duration::from_millis(250));
+        }
+    }
+}
+
+impl Sink for HdfsSink {
+    fn write(&mut self, chunks: &[Bytes]) -> Result<()> {
+        let written = self.hdfs.runtime.block_on(self.append(chunks));
+        written.map_err(|error| self.hdfs.failed("write", self.path.as_ref(), error))
+    }
+
+    fn finish(mut self: Box<Self>, attributes: &Attributes) -> Result<()> {
+        let closed = self.hdfs.runtime.block_on(self.close(attributes));
+        closed.map_err(|error| self.hdfs.failed("write", self.path.as_ref(), error))
+    }
+}
