@@ -6,6 +6,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::text::csv;
+use crate::{Error, Result};
+
+/// The most lines that a header may take.
+const MOST_HEADER_LINES: usize = 1000;
+
 /// How the sources in an output are joined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -14,6 +20,14 @@ pub enum Format {
     Text,
     /// Bytes, joined as they are and never cut.
     Raw,
+    /// Rows of cells under at most one header. The separator is recognised.
+    Csv,
+    /// The same as [`Csv`](Self::Csv), but named `.tsv`.
+    Tsv,
+    /// JSON Lines.
+    Jsonl,
+    /// JSON documents, one after the other and never cut.
+    Json,
     /// Parquet files, merged row by row.
     Parquet,
     /// ORC files, merged stripe by stripe.
@@ -93,6 +107,12 @@ impl Codec {
     }
 }
 
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl fmt::Display for Codec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -114,7 +134,33 @@ pub struct FormatOptions {
     pub header_lines: Option<usize>,
 }
 
-/// Sources share an output only if their kinds are equal.
+impl FormatOptions {
+    /// Fails with [`Usage`](crate::ErrorKind::Usage) if the choices make no sense together.
+    pub fn check(&self) -> Result<()> {
+        let codec = self.compress.unwrap_or_default();
+        let about_header = self.header.is_some() || self.header_lines.is_some();
+        let problem = match (self.level, codec.levels(), self.header_lines, self.format) {
+            (Some(_), None, ..) => format!("--compress {codec} takes no level"),
+            (Some(level), Some(levels), ..) if !levels.contains(&level) => {
+                let (low, high) = levels.into_inner();
+                format!("--compress {codec} takes a level from {low} to {high}, not {level}")
+            }
+            (_, _, Some(lines), _) if !(1..=MOST_HEADER_LINES).contains(&lines) => format!(
+                "--header-lines takes 1 to {MOST_HEADER_LINES}; for no header pass --header no"
+            ),
+            (_, _, Some(_), _) if self.header == Some(false) => {
+                "--header-lines contradicts --header no".into()
+            }
+            (.., Some(format)) if about_header && !matches!(format, Format::Csv | Format::Tsv) => {
+                format!("--header and --header-lines are for CSV and TSV, not --format {format}")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::usage(problem))
+    }
+}
+
+/// Sources share an output only if their kinds are equal, or one [fits](Kind::fits) the other.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Kind {
     /// How they are joined.
@@ -146,18 +192,39 @@ impl Kind {
     /// False if the file alone does not tell how to read it, so that it waits for
     /// [`settle`](super::settle).
     pub fn is_settled(&self) -> bool {
-        !(self.format == Format::Parquet && super::records::lacks_codec(self))
+        match self.format {
+            Format::Csv | Format::Tsv => csv::is_settled(self),
+            Format::Parquet => !super::records::lacks_codec(self),
+            _ => true,
+        }
+    }
+
+    /// Whether this is a table with no rows and no header. It [fits](Self::fits) any other table,
+    /// so it should start an output only if there is none.
+    pub fn is_blank(&self) -> bool {
+        csv::is_blank(self)
+    }
+
+    /// Whether a source of this kind, as it is opened, can go into an output of kind `output`.
+    pub fn fits(&self, output: &Self) -> bool {
+        self == output || csv::fits(self, output)
     }
 
     /// What readers expect an output's name to end in, such as `.csv.gz`.
     pub fn extension(&self) -> String {
-        match self.format {
-            Format::Parquet => ".parquet".into(),
-            Format::Orc => ".orc".into(),
-            Format::Avro => ".avro".into(),
-            Format::SequenceFile | Format::Sequence => ".seq".into(),
-            _ => String::new(),
-        }
+        let joined = match self.format {
+            Format::Parquet => return ".parquet".into(),
+            Format::Orc => return ".orc".into(),
+            Format::Avro => return ".avro".into(),
+            Format::SequenceFile | Format::Sequence => return ".seq".into(),
+            Format::Har => return String::new(),
+            Format::Text | Format::Raw => "",
+            Format::Csv => ".csv",
+            Format::Tsv => ".tsv",
+            Format::Jsonl => ".jsonl",
+            Format::Json => ".json",
+        };
+        [joined, self.codec.extension()].concat()
     }
 }
 
@@ -177,6 +244,6 @@ impl Format {
 
     /// Whether a source over the cap can be spread over several outputs.
     pub fn can_cut(self) -> bool {
-        self != Self::Raw && !self.is_container()
+        !matches!(self, Self::Raw | Self::Json) && !self.is_container()
     }
 }

@@ -16,13 +16,12 @@ use std::ffi::OsStr;
 use std::io::Read;
 use std::path::Path;
 
-use bytes::Bytes;
-
 pub use contract::{Assembler, Block, Merger, Out, Piece, Reading, Source};
 pub use input::{CHUNK, Input, Stored};
 pub use kind::{Codec, Format, FormatOptions, Kind};
-pub use place::{Edits, Place};
+pub use place::{Edits, LineEnd, LineEnds, Place, Utf16};
 
+use self::text::recognise::Claim;
 use crate::Result;
 
 /// A source's name, for formats that go by it or store it.
@@ -39,8 +38,18 @@ pub fn guess(base: &OsStr, options: &FormatOptions) -> Kind {
     if let Some(container) = container::kind(options) {
         return container;
     }
-    let format = options.format.or_else(|| records::by_name(base));
-    Kind::plain(format.unwrap_or(Format::Text))
+    match options.format.or_else(|| records::by_name(base)) {
+        Some(format) if format.merges_records() => Kind::plain(format),
+        _ => Claim::of(base).guess(options),
+    }
+}
+
+/// Whether a file of this name is written decompressed, so that its listed size says little even
+/// though its [guessed](guess) kind is [predictable](Kind::is_predictable).
+pub fn expands(base: &OsStr, options: &FormatOptions) -> bool {
+    options.compress == Some(Codec::None)
+        && (options.format).is_none_or(|format| format != Format::Raw && !format.is_container())
+        && Claim::of(base).codec != Codec::None
 }
 
 /// Recognises a file from its name and first bytes, and opens it.
@@ -59,7 +68,7 @@ pub fn open(
     if let Some(format) = records::recognise(name.base, &input, options)? {
         return records::open(format, input, options, reading);
     }
-    text::open(input, options, reading)
+    text::open(name, input, options, reading)
 }
 
 /// Decides what single files left open, such as whether a CSV's first row is a header.
@@ -68,7 +77,9 @@ pub fn open(
 /// be, with the number of files. The answer has, for each, the kind to read those files as
 /// ([`Reading::known`]), or why they fail. `taken` has the kinds already being written there.
 pub fn settle(found: &[(Kind, usize)], taken: &[Kind]) -> Vec<Result<Kind>> {
+    let tables = text::csv::Set::of(found, taken);
     let settle = |(kind, _): &(Kind, usize)| match kind.format {
+        Format::Csv | Format::Tsv => tables.settle(kind),
         Format::Parquet => Ok(records::lend_codec(kind, taken)),
         _ => Ok(kind.clone()),
     };
@@ -79,7 +90,7 @@ pub fn settle(found: &[(Kind, usize)], taken: &[Kind]) -> Vec<Result<Kind>> {
 /// The places are in order of offset. Not for formats that [merge records](Format::merges_records).
 pub fn restore(
     format: Format,
-    _codec: Codec,
+    codec: Codec,
     output: Input,
     places: &[&Place],
     each: &mut dyn FnMut(usize, &mut dyn Read) -> Result<()>,
@@ -87,13 +98,7 @@ pub fn restore(
     if format == Format::Sequence {
         return container::sequence::restore(&output, places, each);
     }
-    for (index, place) in places.iter().enumerate() {
-        let kept = place.length.saturating_sub(place.edits.added.len() as u64);
-        let body = output.stream(place.offset).take(kept);
-        let dropped: &Bytes = &place.edits.dropped;
-        each(index, &mut dropped.as_ref().chain(body))?;
-    }
-    Ok(())
+    text::restore(codec, output, places, each)
 }
 
 /// Reopens a finished output as a reader would, and gives its number of records.

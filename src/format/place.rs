@@ -1,5 +1,7 @@
 //! Where a source lies in an output, and how to get it back exactly.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -20,13 +22,76 @@ pub struct Edits {
         with = "crate::spell::bytes"
     )]
     pub added: Bytes,
+    /// The source is UTF-16 and the output UTF-8. `dropped` is as the source spells it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub utf16: Option<Utf16>,
+    /// What its CSV rows ended in, if the output's end in something else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line_ends: Option<Arc<LineEnds>>,
+}
+
+/// The byte order of UTF-16.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Utf16 {
+    /// Little-endian, as Windows saves it.
+    Le,
+    /// Big-endian.
+    Be,
+}
+
+/// A line terminator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LineEnd {
+    /// Unix's.
+    Lf,
+    /// Windows'.
+    Crlf,
+    /// Classic Mac OS's.
+    Cr,
+    /// What Windows makes of a CRLF that is written in text mode.
+    Crcrlf,
+}
+
+impl LineEnd {
+    pub(super) fn spelling(self) -> &'static [u8] {
+        match self {
+            Self::Lf => b"\n",
+            Self::Crlf => b"\r\n",
+            Self::Cr => b"\r",
+            Self::Crcrlf => b"\r\r\n",
+        }
+    }
+
+    pub(super) fn bytes(self) -> Bytes {
+        Bytes::from_static(self.spelling())
+    }
+}
+
+/// A CSV source's own row terminators, and what it takes to find the rows again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineEnds {
+    /// What separates cells.
+    pub separator: char,
+    /// Whether a backslash escapes a quote.
+    pub backslash: bool,
+    /// Each terminator in turn, with the number of rows that it ends.
+    pub runs: Vec<(LineEnd, u64)>,
 }
 
 impl Edits {
+    /// Whether bytes between the edges were changed.
+    pub(super) fn converts(&self) -> bool {
+        self.utf16.is_some() || self.line_ends.is_some()
+    }
+
     /// Takes in the edits of the piece that follows in the same output. Returns false if the two
     /// cannot be told as one, and then each gets a manifest line of its own.
     pub fn absorb(&mut self, next: &Self) -> bool {
-        let seamless = self.added.is_empty() && next.dropped.is_empty();
+        // A converted piece is turned back in memory, so it must stay as small as it is.
+        let converted = self.converts() || next.converts();
+        let seamless = self.added.is_empty() && next.dropped.is_empty() && !converted;
         if seamless {
             self.added = next.added.clone();
         }

@@ -1,0 +1,307 @@
+//! Opening a source and cutting it into pieces.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::content::{Content, Converter};
+use super::merge::Joiner;
+use super::recognise::{Claim, MAGIC_BYTES, is_binary};
+use super::restore::piece;
+use super::{csv, json, lines};
+use crate::format::{
+    CHUNK, Codec, Edits, Format, FormatOptions, Input, Kind, LineEnd, Merger, Name, Piece, Reading,
+    Source, Stored, Utf16,
+};
+use crate::{Error, ErrorKind, Result};
+
+/// The longest CSV row, and the longest line of a file that is cut or still growing.
+pub const LONGEST_RECORD: usize = 64 << 20;
+
+const MARK: &[u8] = "\u{feff}".as_bytes();
+
+pub fn open(
+    name: Name,
+    input: Input,
+    options: &FormatOptions,
+    reading: Reading,
+) -> Result<Box<dyn Source>> {
+    let claim = Claim::of(name.base);
+    let codec = match (options.format, &input) {
+        (Some(Format::Raw), _) => Codec::None,
+        (_, Input::Memory(bytes)) => claim.stored_codec(bytes)?,
+        _ => claim.stored_codec(&input.head(MAGIC_BYTES)?)?,
+    };
+    if reading.growing && codec != Codec::None {
+        return Err(still_open());
+    }
+    let mut text = Box::new(Text::new(input, codec, options, reading)?);
+    if codec != Codec::None {
+        claim.check_inside(&text.pending)?;
+    }
+    let preamble = text.recognise(claim, options, reading)?;
+    if reading.growing && !text.kind.format.can_cut() {
+        return Err(still_open());
+    }
+    text.start(preamble, reading.wanted)?;
+    Ok(text)
+}
+
+fn still_open() -> Error {
+    Error::new(ErrorKind::Changed, "it is open for writing")
+}
+
+struct Text {
+    kind: Kind,
+    level: Option<i32>,
+    table: Option<csv::Table>,
+    content: Content,
+    converter: Option<Converter>,
+    /// Read and converted, but not yet in a piece.
+    pending: Bytes,
+    /// What the first piece leaves out, as it is in the source.
+    dropped: Bytes,
+    /// Where the next piece starts.
+    at: u64,
+    style: lines::Style,
+    whole_lines: bool,
+    growing: bool,
+    started: bool,
+    finished: bool,
+    /// The stored file's checksum, if one piece was all of it.
+    crc: Option<u32>,
+}
+
+impl Text {
+    fn new(input: Input, codec: Codec, options: &FormatOptions, reading: Reading) -> Result<Self> {
+        let mut content = Content::new(input, codec, Reading::WHOLE.wanted)?;
+        Ok(Self {
+            kind: Kind {
+                codec: options.compress.unwrap_or(codec),
+                ..Kind::plain(Format::Raw)
+            },
+            level: options.level,
+            table: None,
+            pending: content.next(CHUNK)?,
+            content,
+            converter: None,
+            dropped: Bytes::new(),
+            at: reading.wanted.0,
+            style: lines::Style::default(),
+            whole_lines: reading.growing || reading.cut_under.is_some(),
+            growing: reading.growing,
+            started: false,
+            finished: false,
+            crc: None,
+        })
+    }
+
+    /// Settles the kind from the first stretch. Returns how many of its bytes are not records.
+    fn recognise(&mut self, claim: Claim, options: &FormatOptions, how: Reading) -> Result<usize> {
+        if options.format == Some(Format::Raw) {
+            return Ok(0);
+        }
+        self.convert_if_marked();
+        let mut head = &self.pending[..];
+        self.kind.format = (options.format).map_or_else(|| claim.format_of(head), Ok)?;
+        if self.kind.format == Format::Raw {
+            return Ok(0);
+        }
+        while let Some(rest) = head.strip_prefix(MARK) {
+            head = rest;
+        }
+        let marks = self.pending.len() - head.len();
+        match self.kind.format {
+            Format::Json | Format::Jsonl => {
+                self.kind.format = json::classify(head, claim.format, options.format)?;
+            }
+            Format::Csv | Format::Tsv => {
+                let whole = self.content.is_done() && !self.growing;
+                let head = self.pending.slice(marks..);
+                let table = csv::examine(head, whole, self.kind.format, options, how)?;
+                self.kind.signature = Some(table.signature.clone());
+                return Ok(marks + self.table.insert(table).preamble);
+            }
+            _ => {}
+        }
+        Ok(marks)
+    }
+
+    /// Binary data can start like a mark, so the first stretch must also convert to text.
+    fn convert_if_marked(&mut self) {
+        if let Some(mut converter) = Utf16::marked(&self.pending).map(Converter::new)
+            && let Ok(text) = converter.convert(&self.pending, false)
+            && !is_binary(&text)
+        {
+            self.pending = text;
+            self.converter = Some(converter);
+        }
+    }
+
+    fn utf16(&self) -> Option<Utf16> {
+        self.converter.as_ref().map(|converter| converter.from)
+    }
+
+    /// `text` as the source spells it.
+    fn spelled(&self, text: Bytes) -> Bytes {
+        match self.utf16() {
+            Some(utf16) => utf16.encode(&text).into(),
+            None => text,
+        }
+    }
+
+    /// Moves to the first wanted record.
+    fn start(&mut self, preamble: usize, wanted: (u64, u64)) -> Result<()> {
+        if preamble > 0 {
+            let preamble = self.pending.split_to(preamble);
+            self.dropped = self.spelled(preamble);
+        }
+        if wanted != Reading::WHOLE.wanted {
+            self.style.see(&self.pending);
+            return self.seek(wanted);
+        }
+        if self.converter.is_some() && self.content.is_done() {
+            // Reports half a character at the end.
+            self.convert(Bytes::new())?;
+        }
+        Ok(())
+    }
+
+    fn seek(&mut self, (start, end): (u64, u64)) -> Result<()> {
+        let spell = |ending: LineEnd| self.spelled(ending.bytes());
+        let [lf, cr, crlf] = [LineEnd::Lf, LineEnd::Cr, LineEnd::Crlf].map(spell);
+        let back = start.min(lf.len() as u64);
+        let input = self.content.input.clone();
+        self.content = Content::new(input, self.content.codec, (start - back, end))?;
+        let before = self.content.next(back)?;
+        let mut stretch = self.content.next(CHUNK + self.dropped.len() as u64)?;
+        let mut skip = (self.dropped.len() as u64).saturating_sub(start) as usize;
+        if skip == 0 && start > 0 && before != lf && self.kind.format != Format::Raw {
+            // The line before was ended for it when it was packed. This is its own line end.
+            let own = if before == cr {
+                &[lf][..]
+            } else {
+                &[crlf, lf, cr]
+            };
+            let found = own.iter().find(|ending| stretch.starts_with(ending));
+            skip = found.map_or(0, Bytes::len);
+        }
+        self.dropped = stretch.split_to(skip.min(stretch.len()));
+        self.converter = self.utf16().map(Converter::new);
+        self.pending = self.convert(stretch)?;
+        Ok(())
+    }
+
+    fn convert(&mut self, stretch: Bytes) -> Result<Bytes> {
+        let last = self.content.is_done() && !self.growing;
+        match &mut self.converter {
+            Some(converter) => converter.convert(&stretch, last),
+            None => Ok(stretch),
+        }
+    }
+
+    fn read_more(&mut self) -> Result<()> {
+        // Doubling keeps the search for the end of a long record linear.
+        let stretch = (self.content).next(CHUNK.max(self.pending.len() as u64))?;
+        let more = self.convert(stretch)?;
+        self.pending = match self.pending.is_empty() {
+            true => more,
+            false => [&self.pending[..], &more].concat().into(),
+        };
+        Ok(())
+    }
+
+    /// How much of what is pending can go into a piece, and for a CSV what those rows are like.
+    fn ready(&self) -> Result<(usize, Option<csv::Rows>)> {
+        let (text, done) = (&self.pending[..], self.content.is_done());
+        if let Some(table) = &self.table {
+            let rows = csv::Rows::scan(text, table.dialect.separator, done && !self.growing)?;
+            return Ok((rows.length, Some(rows)));
+        }
+        let length = match done {
+            true if self.growing => memchr::memrchr(b'\n', text).map_or(0, |at| at + 1),
+            false if self.whole_lines && self.kind.format.can_cut() => {
+                lines::last_end(text).unwrap_or(0)
+            }
+            _ => text.len(),
+        };
+        Ok((length, None))
+    }
+
+    fn terminator(&mut self, data: &[u8]) -> Bytes {
+        let ended = match data.last() {
+            None | Some(b'\n') => true,
+            Some(b'\r') => self.table.is_some(),
+            _ => self.kind.format == Format::Raw,
+        };
+        if ended && self.finished {
+            return Bytes::new();
+        }
+        self.style.see(data);
+        match self.finished {
+            true => self.style.terminator().bytes(),
+            false => Bytes::new(),
+        }
+    }
+
+    fn too_long(&self) -> Error {
+        Error::bad_data(match self.table {
+            Some(_) => "a row is longer than 64 MB, or a quote is never closed",
+            None => "a line is longer than 64 MB, so the file cannot be cut",
+        })
+    }
+}
+
+impl Source for Text {
+    fn kind(&self) -> &Kind {
+        &self.kind
+    }
+
+    fn merger(&self) -> Result<Arc<dyn Merger>> {
+        let joiner = Joiner::new(
+            &self.kind,
+            self.level,
+            self.content.codec,
+            self.table.as_ref(),
+        );
+        Ok(Arc::new(joiner))
+    }
+
+    fn next_piece(&mut self) -> Result<Option<Piece>> {
+        if self.finished {
+            return Ok(None);
+        }
+        if std::mem::replace(&mut self.started, true) {
+            self.read_more()?;
+        }
+        let (length, rows) = loop {
+            match self.ready()? {
+                ready if ready.0 > 0 || self.content.is_done() => break ready,
+                _ if self.pending.len() >= LONGEST_RECORD => return Err(self.too_long()),
+                _ => self.read_more()?,
+            }
+        };
+        self.finished = self.content.is_done();
+        let data = self.pending.split_to(length);
+        let edits = Edits {
+            added: self.terminator(&data),
+            dropped: std::mem::take(&mut self.dropped),
+            utf16: self.utf16(),
+            line_ends: None,
+        };
+        let mut piece = piece(self.at, data, edits);
+        piece.detail = rows.map(|rows| Arc::new(rows) as _);
+        self.at = piece.span.end;
+        if self.content.codec == Codec::None && piece.span == (0..self.content.input.size()) {
+            self.crc = Some(piece.crc);
+        }
+        Ok(Some(piece))
+    }
+
+    fn finish(self: Box<Self>) -> Result<Stored> {
+        Ok(Stored {
+            crc: self.crc.map_or_else(|| self.content.input.crc(), Ok)?,
+            held_back: self.growing && self.at < self.content.end(),
+        })
+    }
+}
