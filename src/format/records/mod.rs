@@ -71,8 +71,9 @@ pub fn open(
         signature: Some(units.signature()),
         ..Kind::plain(format)
     };
+    let lent = reading.known.filter(|_| !kind.is_settled());
     Ok(Box::new(Records {
-        kind: reading.known.map_or(kind, Kind::clone),
+        kind: lent.map_or(kind, Kind::clone),
         units,
         input,
         wanted: reading.wanted,

@@ -78,7 +78,7 @@ impl Schema {
     }
 
     fn add(&mut self, json: &Value, space: &str, names: &mut Names) -> Result<usize> {
-        let index = self.push(Layout::Fixed(0));
+        let index = self.push(Layout::Union(Vec::new()));
         let kind = json.get("type").unwrap_or(json);
         let mut space = json["namespace"].as_str().unwrap_or(space);
         if let Some(name) = json["name"].as_str() {
@@ -125,8 +125,22 @@ impl Schema {
             },
             _ => return Err(unreadable("a type is missing")),
         };
-        self.0[index] = layout;
+        self.0[index] = self.flattened(layout);
         Ok(index)
+    }
+
+    /// Records of fixed size are passed at once. Empty ones could else be nested to take for ever.
+    fn flattened(&self, layout: Layout) -> Layout {
+        let Layout::Record(fields) = &layout else {
+            return layout;
+        };
+        let size = fields
+            .iter()
+            .try_fold(0, |sum, field| match self.0[*field] {
+                Layout::Fixed(size) => size.checked_add(sum),
+                _ => None,
+            });
+        size.map_or(layout, Layout::Fixed)
     }
 
     /// Checks that `content` is exactly `records` records.

@@ -55,6 +55,7 @@ pub mod column {
     pub const INDEX_PAGE: i16 = 10;
     pub const DICTIONARY_PAGE: i16 = 11;
     pub const STATISTICS: i16 = 12;
+    pub const ENCODING_COUNTS: i16 = 13;
     pub const BLOOM_FILTER: i16 = 14;
     pub const BLOOM_FILTER_LENGTH: i16 = 15;
 }
@@ -77,6 +78,12 @@ pub mod page {
     pub const DATA_V2: i16 = 8;
     /// In each of the three headers above.
     pub const VALUES: i16 = 1;
+    /// In the first of them.
+    pub const ENCODING: i16 = 2;
+}
+
+pub mod encoding_count {
+    pub const ENCODING: i16 = 2;
 }
 
 pub mod offset_index {

@@ -2,6 +2,7 @@
 //!
 //! The `parquet` crate decodes and encodes pages. Footers are handled here, field by field.
 
+mod encodings;
 mod field;
 mod footer;
 mod group;

@@ -18,14 +18,13 @@ use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescPtr;
 
-use super::field::{chunk, column};
+use super::encodings;
 use super::footer::Footer;
 use super::group::{Chunk, Group};
 use super::pages::{Pages, guarded};
-use super::thrift::Struct;
 use crate::Result;
 use crate::format::Input;
-use crate::format::records::{cursor, damaged};
+use crate::format::records::damaged;
 
 const BATCH_ROWS: usize = 4096;
 /// How many values are looked at to decide on a dictionary.
@@ -61,10 +60,15 @@ pub fn recode(schema: &SchemaDescPtr, groups: &[&Group], codecs: &[Compression])
         file.into_inner()
     })?;
     let rows: u64 = groups.iter().map(|group| group.rows).sum();
-    match Footer::read(&Input::Memory(Bytes::from(file)))?.group(0)? {
-        Some((group, _)) if group.rows == rows => Ok(group),
-        _ => Err(damaged("its columns do not add up to its rows")),
+    let recoded = Footer::read(&Input::Memory(Bytes::from(file)))?.group(0)?;
+    let Some((mut group, _)) = recoded.filter(|(group, _)| group.rows == rows) else {
+        return Err(damaged("its columns do not add up to its rows"));
+    };
+    let uses_new_name = |chunk| encodings::uses(chunk, Encoding::RLE_DICTIONARY);
+    if !groups[0].chunks.iter().any(uses_new_name) {
+        (group.chunks.iter_mut()).try_for_each(encodings::use_old_dictionary_name)?;
     }
+    Ok(group)
 }
 
 fn plan_column(
@@ -83,7 +87,7 @@ fn plan_column(
         Type::BYTE_ARRAY => repeats::<ByteArrayType>(chunks)?,
         Type::FIXED_LEN_BYTE_ARRAY => repeats::<FixedLenByteArrayType>(chunks)?,
     };
-    if let Some(encoding) = compact_encoding(chunks[0]) {
+    if let Some(encoding) = encodings::compact(chunks[0]) {
         properties = properties.set_column_encoding(path(), encoding);
     }
     if chunks.iter().any(|chunk| chunk.bloom_filter.is_some()) {
@@ -96,22 +100,6 @@ fn plan_column(
     Ok(properties
         .set_column_compression(path(), codec)
         .set_column_dictionary_enabled(path(), repeats))
-}
-
-/// An encoding that is smaller than the plain one, if the sources show that their readers know it.
-fn compact_encoding(chunk: &Chunk) -> Option<Encoding> {
-    let entry = Struct::parse(&chunk.encoded).ok()?;
-    let column = entry.nested(chunk::COLUMN).ok()?;
-    let compact = [
-        Encoding::DELTA_BINARY_PACKED,
-        Encoding::DELTA_LENGTH_BYTE_ARRAY,
-        Encoding::DELTA_BYTE_ARRAY,
-        Encoding::BYTE_STREAM_SPLIT,
-    ];
-    column.items(column::ENCODINGS).find_map(|mut used| {
-        let used = cursor::zigzag(&mut used).ok()?;
-        compact.into_iter().find(|known| *known as i64 == used)
-    })
 }
 
 /// Whether the first values of a column repeat enough for a dictionary to pay.

@@ -184,7 +184,17 @@ impl<'a> Struct<'a> {
 
     /// Sets a list of encoded structs.
     pub fn set_list(&mut self, id: i16, items: &[impl AsRef<[u8]>]) {
-        let mut value = vec![(items.len().min(15) as u8) << 4 | STRUCT];
+        self.set_items(id, STRUCT, items);
+    }
+
+    /// Sets a list of 32-bit integers below 64.
+    pub fn set_numbers(&mut self, id: i16, numbers: &[u64]) {
+        let items: Vec<_> = numbers.iter().map(|n| [(n << 1) as u8]).collect();
+        self.set_items(id, I32, &items);
+    }
+
+    fn set_items(&mut self, id: i16, kind: u8, items: &[impl AsRef<[u8]>]) {
+        let mut value = vec![(items.len().min(15) as u8) << 4 | kind];
         if items.len() >= 15 {
             encode_varint(items.len() as u64, &mut value);
         }
