@@ -32,5 +32,8 @@ def assert_spark_agrees(spark, kind, before, after):
     frames = [spark.read.format(kind).load(str(folder)) for folder in [before, after]]
     assert frames[0].schema == frames[1].schema
     for where in FILTERS:
-        rows = [frame.where(where).selectExpr("to_json(struct(*))").collect() for frame in frames]
+        rows = [
+            frame.where(where).selectExpr("to_json(struct(*))").collect()
+            for frame in frames
+        ]
         assert sorted(rows[0]) == sorted(rows[1]) != [], where

@@ -6,10 +6,17 @@ import fastavro
 import pytest
 from records import outputs
 
-NODE = {"type": "record", "name": "a.Node", "fields": [{"name": "next", "type": ["null", "Node"]}]}
+NODE = {
+    "type": "record",
+    "name": "a.Node",
+    "fields": [{"name": "next", "type": ["null", "Node"]}],
+}
 FIELDS = [
     {"name": "id", "type": "long"},
-    {"name": "tags", "type": {"type": "map", "values": {"type": "array", "items": "float"}}},
+    {
+        "name": "tags",
+        "type": {"type": "map", "values": {"type": "array", "items": "float"}},
+    },
     {"name": "hash", "type": {"type": "fixed", "name": "Hash", "size": 2}},
     {"name": "node", "type": NODE},
 ]
@@ -42,7 +49,12 @@ def read(paths):
 @pytest.mark.parametrize("codec", ["null", "deflate", "bzip2", "xz"])
 def test_blocks_are_spread_under_the_cap(combiner, fs_text, tmp_path, codec):
     for index, span in enumerate([(0, 10), (10, 10), (10, 5000), (5000, 5020)]):
-        write(tmp_path / "in" / f"{index:06}_0", rows(*span), codec=codec, doc=f"take {index}")
+        write(
+            tmp_path / "in" / f"{index:06}_0",
+            rows(*span),
+            codec=codec,
+            doc=f"take {index}",
+        )
     combiner("-size", "8k", "-path", tmp_path / "in", "-opath", tmp_path / "out")
     parts = outputs(tmp_path / "out")
     assert parts[0].name == "bigfile1.avro"

@@ -16,7 +16,10 @@ def statistics(spark, path):
     reader = apache.orc.OrcFile.createReader(apache.hadoop.fs.Path(str(path)), options)
     assert len(reader.getStripeStatistics()) == len(reader.getStripes())
     # Java counts children by the size of its buffers.
-    return [re.sub(r"(bytesOnDisk|\w+Children): \d+", "", str(of)) for of in reader.getStatistics()]
+    return [
+        re.sub(r"(bytesOnDisk|\w+Children): \d+", "", str(of))
+        for of in reader.getStatistics()
+    ]
 
 
 def test_sparks_rows_and_statistics_survive(combiner, spark, tmp_path):
@@ -33,9 +36,13 @@ def test_sparks_rows_and_statistics_survive(combiner, spark, tmp_path):
 @pytest.mark.parametrize("codec", ["uncompressed", "zlib", "snappy", "lz4", "zstd"])
 def test_stripes_are_spread_under_the_cap(combiner, spark, tmp_path, codec):
     noise = random.Random(1)
-    whole = pa.table({"id": range(9000), "x": [noise.randbytes(40) for _ in range(9000)]})
+    whole = pa.table(
+        {"id": range(9000), "x": [noise.randbytes(40) for _ in range(9000)]}
+    )
     (tmp_path / "in").mkdir()
-    for index, part in enumerate([whole[:100], whole[100:8000], whole[:0], whole[8000:]]):
+    for index, part in enumerate(
+        [whole[:100], whole[100:8000], whole[:0], whole[8000:]]
+    ):
         options = {"compression": codec, "stripe_size": 1, "batch_size": 200}
         orc.write_table(part, tmp_path / "in" / f"{index:06}_0", **options)
     combiner("-size", "200k", "-path", tmp_path / "in", "-opath", tmp_path / "out")
@@ -46,7 +53,13 @@ def test_stripes_are_spread_under_the_cap(combiner, spark, tmp_path, codec):
 
 
 def test_hive_acid_files_are_left_alone(combiner, tmp_path):
-    names = ["operation", "originalTransaction", "bucket", "rowId", "currentTransaction"]
+    names = [
+        "operation",
+        "originalTransaction",
+        "bucket",
+        "rowId",
+        "currentTransaction",
+    ]
     events = pa.table({name: [0] for name in names} | {"row": [{"a": 1}]})
     (tmp_path / "in").mkdir()
     orc.write_table(events, tmp_path / "in" / "bucket_00000")

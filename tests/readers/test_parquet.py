@@ -2,6 +2,7 @@
 
 import datetime as dt
 import decimal
+import json
 import math
 import os
 import random
@@ -20,10 +21,14 @@ def table(start, rows=500):
             "id": ids,
             "name": [f"é{n % 50}" if n % 7 else None for n in ids],
             "big": pa.array([2**63 + n for n in ids], pa.uint64()),
-            "price": pa.array([decimal.Decimal(n - 900) / 4 for n in ids], pa.decimal128(20, 2)),
+            "price": pa.array(
+                [decimal.Decimal(n - 900) / 4 for n in ids], pa.decimal128(20, 2)
+            ),
             "at": pa.array(ids, pa.timestamp("us", "Asia/Tokyo")),
             "kind": pa.array([f"k{n % 3}" for n in ids]).dictionary_encode(),
-            "nest": [[{"a": n, "b": [None, "x"][: n % 3]}] * (n % 4) or None for n in ids],
+            "nest": [
+                [{"a": n, "b": [None, "x"][: n % 3]}] * (n % 4) or None for n in ids
+            ],
             "flag": [n % 2 == 0 for n in ids],
         }
     )
@@ -37,7 +42,9 @@ def write(folder, tables, **options):
 
 
 def read(paths):
-    return pa.concat_tables(pq.read_table(path, page_checksum_verification=True) for path in paths)
+    return pa.concat_tables(
+        pq.read_table(path, page_checksum_verification=True) for path in paths
+    )
 
 
 def duck(paths, where="true"):
@@ -53,7 +60,11 @@ def duck(paths, where="true"):
         {"compression": "zstd", "use_dictionary": False, "row_group_size": 100},
         {"compression": "brotli"},
         {"compression": "lz4"},
-        {"compression": "none", "use_dictionary": False, "use_byte_stream_split": ["id"]},
+        {
+            "compression": "none",
+            "use_dictionary": False,
+            "use_byte_stream_split": ["id"],
+        },
     ],
     ids=lambda options: options["compression"],
 )
@@ -67,18 +78,33 @@ def test_small_row_groups_become_one_with_the_same_rows(combiner, tmp_path, opti
     before, after = pq.read_metadata(sources[0]), pq.read_metadata(output)
     assert after.schema.equals(before.schema)
     assert after.num_row_groups == 1
-    assert after.row_group(0).column(0).compression == before.row_group(0).column(0).compression
+    assert (
+        after.row_group(0).column(0).compression
+        == before.row_group(0).column(0).compression
+    )
     assert after.row_group(0).column(0).statistics.max == 2499
-    for where in ["id = 1700", "name > 'é4'", "price < 0", f"big > {2**63 + 2400}", "name is null"]:
-        assert duck([output], where).to_pylist() == duck(sources, where).to_pylist() != []
+    for where in [
+        "id = 1700",
+        "name > 'é4'",
+        "price < 0",
+        f"big > {2**63 + 2400}",
+        "name is null",
+    ]:
+        assert (
+            duck([output], where).to_pylist() == duck(sources, where).to_pylist() != []
+        )
 
 
 @pytest.mark.parametrize("calendar", ["CORRECTED", "LEGACY"])
 def test_sparks_types_and_calendar_survive(combiner, spark, tmp_path, calendar):
-    modes = [f"spark.sql.parquet.{kind}RebaseModeInWrite" for kind in ["datetime", "int96"]]
+    modes = [
+        f"spark.sql.parquet.{kind}RebaseModeInWrite" for kind in ["datetime", "int96"]
+    ]
     for mode in modes:
         spark.conf.set(mode, calendar)
-    frame = spark.range(0, 3000, 1, 6).selectExpr(*SPARK_COLUMNS, "make_ym_interval(1, 2) ym")
+    frame = spark.range(0, 3000, 1, 6).selectExpr(
+        *SPARK_COLUMNS, "make_ym_interval(1, 2) ym"
+    )
     writer = frame.write.option("parquet.bloom.filter.enabled#id", "true")
     writer.option("parquet.enable.dictionary#id", "false").parquet(str(tmp_path / "in"))
     for mode in modes:
@@ -89,13 +115,20 @@ def test_sparks_types_and_calendar_survive(combiner, spark, tmp_path, calendar):
     footer = pq.read_metadata(output)
     assert "INT96" in [column.physical_type for column in footer.schema]
     assert footer.created_by.startswith("parquet-mr")
+    assert "PLAIN_DICTIONARY" in footer.row_group(0).column(1).encodings
     probe = "select bloom_filter_excludes from parquet_bloom_probe(?, 'id', ?::bigint)"
-    excluded = [duckdb.execute(probe, [str(output), n]).fetchone()[0] for n in [5, 2999, -7]]
+    excluded = [
+        duckdb.execute(probe, [str(output), n]).fetchall()[0][0] for n in [5, 2999, -7]
+    ]
     assert excluded == [False, False, True]
 
 
 def test_nan_and_zeros_do_not_hide_from_filters(combiner, spark, tmp_path):
-    columns = {"x": [1.0] * 5000 + [math.nan] * 5000, "plus": [0.0] * 10000, "minus": [-0.0] * 10000}
+    columns = {
+        "x": [1.0] * 5000 + [math.nan] * 5000,
+        "plus": [0.0] * 10000,
+        "minus": [-0.0] * 10000,
+    }
     whole = pa.table({"id": range(10000), **columns})
     write(tmp_path / "in", [whole[:5000], whole[5000:]])
     combiner("-path", tmp_path / "in", "-opath", tmp_path / "out")
@@ -119,10 +152,15 @@ def test_large_row_groups_are_copied_with_their_indexes(combiner, spark, tmp_pat
         "sorting_columns": [pq.SortingColumn(0)],
     }
     small = large(-50)[:10]
-    sources = write(tmp_path / "in", [large(0), small, small, large(2_000_000)], **options)
+    sources = write(
+        tmp_path / "in", [large(0), small, small, large(2_000_000)], **options
+    )
     combiner("-path", tmp_path / "in", "-opath", tmp_path / "out")
     [output] = outputs(tmp_path / "out")
-    footer, first = pq.read_metadata(output), pq.read_metadata(sources[0]).row_group(0).column(0)
+    footer, first = (
+        pq.read_metadata(output),
+        pq.read_metadata(sources[0]).row_group(0).column(0),
+    )
     groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
     assert [group.num_rows for group in groups] == [1_100_000, 20, 1_100_000]
     assert [bool(group.sorting_columns) for group in groups] == [True, False, True]
@@ -136,10 +174,9 @@ def test_large_row_groups_are_copied_with_their_indexes(combiner, spark, tmp_pat
 
 def test_only_real_differences_keep_files_apart(combiner, tmp_path):
     def noted(rows, **keys):
-        pandas = (
-            '{"index_columns": [{"kind": "range", "name": null, "start": 0, "stop": %d, '
-            '"step": 1}], "columns": [], "pandas_version": "2.%d"}'
-        ) % (rows, rows)
+        index = {"kind": "range", "name": None, "start": 0, "stop": rows, "step": 1}
+        notes = {"index_columns": [index], "columns": [], "pandas_version": f"2.{rows}"}
+        pandas = json.dumps(notes)
         return table(0, rows).replace_schema_metadata({"pandas": pandas, **keys})
 
     version = "org.apache.spark.version"
@@ -159,13 +196,22 @@ def test_compress_changes_the_codec_or_says_why_not(combiner, tmp_path):
     [output] = outputs(tmp_path / "out")
     assert pq.read_metadata(output).row_group(0).column(0).compression == "ZSTD"
     assert read([output]).to_pylist() == read(sources).to_pylist()
-    arguments = ["-path", tmp_path / "in", "-opath", tmp_path / "no", "--compress", "bzip2"]
+    arguments = [
+        "-path",
+        tmp_path / "in",
+        "-opath",
+        tmp_path / "no",
+        "--compress",
+        "bzip2",
+    ]
     assert "Parquet has no bzip2" in combiner(*arguments, status=1).stderr
 
 
 def test_a_file_over_the_cap_is_cut_between_row_groups(combiner, tmp_path):
     noise = random.Random(1)
-    whole = pa.table({"id": range(20000), "x": [noise.randbytes(20) for _ in range(20000)]})
+    whole = pa.table(
+        {"id": range(20000), "x": [noise.randbytes(20) for _ in range(20000)]}
+    )
     write(tmp_path / "in", [whole], row_group_size=500)
     arguments = ["-size", "64k", "-path", tmp_path / "in", "-opath", tmp_path / "out"]
     combiner(*arguments)

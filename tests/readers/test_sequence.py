@@ -39,7 +39,9 @@ def test_merged_files_stay_splittable_under_the_cap(
     parts = outputs(tmp_path / "out")
     assert parts[0].name == "bigfile1.seq"
     assert max(part.stat().st_size for part in parts) <= 24 * 1024
-    assert sorted(fs_text(*parts).splitlines()) == sorted(fs_text(*sources).splitlines())
+    assert sorted(fs_text(*parts).splitlines()) == sorted(
+        fs_text(*sources).splitlines()
+    )
     text = spark._jvm.org.apache.hadoop.io.Text().getClass()
     assert spark._jsc.sequenceFile(str(tmp_path / "out"), text, text, 7).count() == 210
 
@@ -61,7 +63,9 @@ def tree(folder):
 
 # Hadoop reads Zstandard only through a native library, which Spark's wheel lacks.
 @pytest.mark.parametrize("codec", ["none", "deflate", "gzip", "bzip2", "snappy", "lz4"])
-def test_a_sequence_container_holds_each_file_by_name(combiner, spark, tmp_path, members, codec):
+def test_a_sequence_container_holds_each_file_by_name(
+    combiner, spark, tmp_path, members, codec
+):
     paths = ["-a", "-path", tmp_path / "in", "-opath", tmp_path / "out"]
     combiner("-size", "64k", *paths, "--format", "sequence", "--compress", codec)
     parts = list((tmp_path / "out").rglob("bigfile*.seq"))
@@ -86,7 +90,9 @@ def archived(spark, archive):
     return found
 
 
-def test_hadoop_reads_an_archive_that_later_runs_add_to(combiner, spark, tmp_path, members):
+def test_hadoop_reads_an_archive_that_later_runs_add_to(
+    combiner, spark, tmp_path, members
+):
     archive = tmp_path / "out.har"
     arguments = ["-size", "64k", "-a", "-path", tmp_path / "in", "-opath", archive]
     combiner(*arguments, "--format", "har")
