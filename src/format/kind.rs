@@ -100,7 +100,7 @@ impl Codec {
 
     pub(super) fn default_level(self) -> i32 {
         match self {
-            Self::Gzip | Self::Deflate => 4,
+            Self::Gzip | Self::Deflate => 5,
             Self::Bzip2 => 9,
             _ => 3,
         }

@@ -1,6 +1,7 @@
 //! Compression formats: reading every member of a stream, and writing one.
 
 mod decode;
+mod deflate;
 mod encode;
 mod hadoop;
 mod spare;
@@ -8,4 +9,5 @@ mod spare;
 mod tests;
 
 pub use decode::{Decoder, decompress};
+pub(super) use deflate::deflate_stretch;
 pub use encode::compress;

@@ -5,11 +5,10 @@
 //! have a member per block, and never an empty one, at which some readers stop.
 
 use bytes::Bytes;
-use flate2::{Compress, Compression, FlushCompress};
 use zlib_rs::adler32::{adler32, adler32_combine};
 
+use crate::Result;
 use crate::format::{Assembler, Block, Codec, Out, codec};
-use crate::{Error, ErrorKind, Result};
 
 /// No name and no time, so the same input gives the same bytes.
 const GZIP_HEADER: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\xff";
@@ -38,7 +37,8 @@ impl Framing {
     /// Large enough that starting each block with no history costs little.
     pub fn block_bytes(self) -> u64 {
         match self.codec {
-            Codec::Zstd | Codec::Bzip2 => 2 << 20,
+            Codec::Zstd => 4 << 20,
+            Codec::Bzip2 => 2 << 20,
             _ => 1 << 20,
         }
     }
@@ -56,9 +56,10 @@ impl Framing {
             [only] => only.clone(),
             _ => chunks.concat().into(),
         };
+        let deflate = || codec::deflate_stretch(self.level, &content);
         let (stored, check) = match self.codec {
-            Codec::Gzip => (self.deflate(&content)?, crc32fast::hash(&content)),
-            Codec::Deflate => (self.deflate(&content)?, adler32(1, &content)),
+            Codec::Gzip => (deflate()?, crc32fast::hash(&content)),
+            Codec::Deflate => (deflate()?, adler32(1, &content)),
             _ => (codec::compress(self.codec, Some(self.level), &content)?, 0),
         };
         let length = content.len() as u64;
@@ -67,18 +68,6 @@ impl Framing {
             chunks: vec![stored.into()],
             detail: Some(Box::new(Plain { length, check })),
         })
-    }
-
-    fn deflate(self, content: &[u8]) -> Result<Vec<u8>> {
-        let mut stored = Vec::with_capacity(zlib_rs::compress_bound(content.len()) + 64);
-        let mut state = Compress::new(Compression::new(self.level as u32), false);
-        let status = state.compress_vec(content, &mut stored, FlushCompress::Sync);
-        // Room left over shows that the flush is complete.
-        if status.is_err() || stored.len() == stored.capacity() {
-            return Err(Error::new(ErrorKind::Io, "cannot deflate a block"));
-        }
-        stored.shrink_to_fit();
-        Ok(stored)
     }
 
     /// Starts an output whose content begins with `header`.

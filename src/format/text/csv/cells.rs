@@ -1,5 +1,6 @@
 //! The first rows of a file, as cells, and the separator that splits them best.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::quotes::{Dialect, RowEnd};
@@ -21,6 +22,8 @@ pub struct Row<'a> {
     /// Its bytes, line end included.
     pub range: Range<usize>,
     pub ending: Option<LineEnd>,
+    /// A quote stands where it neither opens nor closes a cell, which speaks against the separator.
+    stray_quote: bool,
 }
 
 impl Row<'_> {
@@ -52,7 +55,12 @@ impl<'a> Sample<'a> {
         }
         let samples = SEPARATORS.map(|separator| Self::split_by(text, whole, separator, STUDY));
         (samples.into_iter().rev())
-            .max_by_key(|sample| (sample.regularity(), sample.dialect.separator == usual))
+            .max_by_key(|sample| {
+                let regularity = sample.regularity();
+                let strays = sample.rows.iter().filter(|row| row.stray_quote).count();
+                let strays = (regularity.0 > 0).then_some(Reverse(strays));
+                (strays, regularity, sample.dialect.separator == usual)
+            })
             .expect("there are separators")
     }
 
@@ -110,7 +118,7 @@ impl<'a> Sample<'a> {
     fn next_row(&self) -> Option<Row<'a>> {
         let (text, dialect) = (self.text, self.dialect);
         let mut cells = Vec::with_capacity(self.rows.last().map_or(16, |row| row.cells.len()));
-        let mut start = self.at;
+        let (mut start, mut stray_quote) = (self.at, false);
         loop {
             let bare = match text.get(start) {
                 Some(b'"') => dialect.after_closing(text, start)?,
@@ -118,6 +126,7 @@ impl<'a> Sample<'a> {
             };
             let length = text[bare..].iter().position(|&b| dialect.ends_cell(b));
             let end = length.map_or(text.len(), |length| bare + length);
+            stray_quote |= (bare > start && end > bare) || text[bare..end].contains(&b'"');
             cells.push(unquoted(&text[start..end]));
             if text.get(end) != Some(&dialect.separator) {
                 let row_end = RowEnd::at(text, end);
@@ -125,6 +134,7 @@ impl<'a> Sample<'a> {
                     cells,
                     range: self.at..row_end.map_or(end, RowEnd::next),
                     ending: row_end.map(|end| end.ending),
+                    stray_quote,
                 });
             }
             start = end + 1;

@@ -80,6 +80,9 @@ pub fn examine(
         table.preamble = title + first.range.end;
         table.title = head.slice(..title);
         table.names = head.slice(title + first.range.start..table.preamble);
+        if whole && first.cells.len() > 1 && head[table.preamble..].trim_ascii().is_empty() {
+            table.preamble = head.len();
+        }
     }
     Ok(table)
 }

@@ -35,6 +35,13 @@ fn other_columns_orders_and_separators_are_kept_apart() {
 }
 
 #[test]
+fn a_separator_inside_quotes_is_not_the_files_own() {
+    for texts in [["1,\"a|b|c\"\n", "2,x\n"], ["1;\"a,b,c\"\n", "2;x\n"]] {
+        assert_eq!(csv(&texts), [texts.concat()]);
+    }
+}
+
+#[test]
 fn line_ends_inside_quotes_are_data() {
     let texts = [
         "a,b\r\n1,\"x\ny\"\r\n",
@@ -46,7 +53,14 @@ fn line_ends_inside_quotes_are_data() {
 
 #[test]
 fn empty_and_header_only_files_add_nothing() {
-    let texts = ["a,b\n1,2\n", "", "a,b", "\u{feff}", "\r\n \n", "A,B\r\n"];
+    let texts = [
+        "a,b\n1,2\n",
+        "",
+        "a,b",
+        "\u{feff}",
+        "\r\n \n",
+        "A,B\r\n\r\n",
+    ];
     assert_eq!(csv(&texts), ["a,b\n1,2\n"]);
 }
 
