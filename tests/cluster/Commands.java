@@ -1,6 +1,7 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.ByteArrayOutputStream;
+import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.util.Arrays;
@@ -64,6 +65,12 @@ final class Commands {
         int blocks = fs.getFileBlockLocations(new Path(args[0]), 0, Long.MAX_VALUE).length;
         return Integer.toString(blocks).getBytes(UTF_8);
       }
+      case "receiver" -> {
+        return receiver(args[0]).getBytes(UTF_8);
+      }
+      case "web-address" -> {
+        return ("127.0.0.1:" + cluster.hdfs.getNameNode().getHttpAddress().getPort()).getBytes(UTF_8);
+      }
       case "write" -> {
         try (var file = fs.create(new Path(args[0]))) {
           file.write(words[2]);
@@ -73,7 +80,7 @@ final class Commands {
       case "release" -> held.remove(new Path(args[0])).close();
       case "lease-limit" -> // milliseconds
           cluster.hdfs.setLeasePeriod(Long.parseLong(args[0]), 1_200_000, cluster.activeNameNode());
-      case "stop-datanode" -> stopDataNodeOf(new Path(args[0]));
+      case "stop-datanode" -> stopped = cluster.hdfs.stopDataNode(args[0]);
       case "restart-datanode" -> restartDataNode();
       case "fail-over" -> failOver();
       case "erasure-code" -> erasureCode(new Path(args[0]));
@@ -111,21 +118,23 @@ final class Commands {
     held.get(path).hflush();
   }
 
-  /** Stops a DataNode that is receiving a block of some file below {@code dir}. */
-  private void stopDataNodeOf(Path dir) throws Exception {
-    for (long end = System.currentTimeMillis() + 30_000; System.currentTimeMillis() < end; ) {
-      var everyKind = EnumSet.of(OpenFilesType.ALL_OPEN_FILES);
-      for (var files = fs.listOpenFiles(everyKind, dir.toString()); files.hasNext(); ) {
-        var blocks = fs.getClient().getLocatedBlocks(files.next().getFilePath(), 0);
+  /** The address of a DataNode that is receiving a block below {@code dir}, or nothing. */
+  private String receiver(String dir) throws IOException {
+    var everyKind = EnumSet.of(OpenFilesType.ALL_OPEN_FILES);
+    for (var files = fs.listOpenFiles(everyKind, dir); files.hasNext(); ) {
+      Path file = new Path(files.next().getFilePath());
+      try {
+        var blocks = fs.getClient().getLocatedBlocks(file.toString(), 0);
         var last = blocks.getLastLocatedBlock();
-        if (last != null && !blocks.isLastBlockComplete()) {
-          stopped = cluster.hdfs.stopDataNode(last.getLocations()[0].getXferAddr());
-          return;
+        boolean isBookkeeping = file.getParent().getName().equals(".combiner");
+        if (last != null && !blocks.isLastBlockComplete() && !isBookkeeping) {
+          return last.getLocations()[0].getXferAddr();
         }
+      } catch (FileNotFoundException renamedMeanwhile) {
+        continue;
       }
-      Thread.sleep(20);
     }
-    throw new IOException("nothing is being written below " + dir);
+    return "";
   }
 
   private void restartDataNode() throws IOException {

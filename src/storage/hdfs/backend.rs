@@ -1,23 +1,20 @@
 //! The blocking [`Storage`] contract, on top of the cluster's asynchronous calls.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{mem, panic};
 
-use futures::{StreamExt, stream};
+use bytes::Bytes;
 use tokio::runtime::Runtime;
 
 use super::cluster::Cluster;
 use super::lock::HdfsLock;
 use super::proto::Status;
-use super::read::HdfsReader;
+use super::read::{self, HdfsReader};
 use super::write::HdfsSink;
-use super::{IN_FLIGHT, address, fault};
+use super::{address, fault};
 use crate::storage::{
-    Access, Attributes, Blocks, DirEntry, Fetched, FileRef, Lock, Reader, Sink, Stat, Storage,
-    Traits, Version, Visitor, Writer,
+    Access, Attributes, Blocks, Fetched, FileRef, Lock, Reader, Sink, Stat, Storage, Traits,
+    Version, Visitor, Writer,
 };
 use crate::{Error, ErrorKind, Result, show};
 
@@ -47,100 +44,13 @@ impl Hdfs {
         error.context(format_args!("cannot {verb} {}", self.shown(path)))
     }
 
-    fn shown(&self, path: &Path) -> String {
+    pub fn shown(&self, path: &Path) -> String {
         format!("{}{}", self.traits.uri, show::name(path))
-    }
-
-    /// Runs `jobs` concurrently, and returns their results in order.
-    fn run_all<T, Job>(&self, jobs: impl Iterator<Item = Job>) -> Vec<T>
-    where
-        T: Send + 'static,
-        Job: Future<Output = T> + Send + 'static,
-    {
-        // One task for the batch: waking this thread for every reply costs more than the reply.
-        let jobs: Vec<Job> = jobs.collect();
-        let all = self
-            .runtime
-            .spawn(stream::iter(jobs).buffered(IN_FLIGHT).collect());
-        let results = self.runtime.block_on(all);
-        results.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))
-    }
-
-    /// A job for [`run_all`](Self::run_all) that does one thing to one path.
-    fn job<T, Work, Start>(
-        &self,
-        verb: &'static str,
-        path: PathBuf,
-        start: Start,
-    ) -> impl Future<Output = Result<T>> + use<T, Work, Start>
-    where
-        Start: FnOnce(Arc<Cluster>, String) -> Work,
-        Work: Future<Output = Result<T>>,
-    {
-        let hdfs = self.clone();
-        async move {
-            // Boxed, so that a job is small until its turn comes.
-            let work = async { Box::pin(start(hdfs.cluster.clone(), text(&path)?.into())).await };
-            work.await.map_err(|error| hdfs.failed(verb, &path, error))
-        }
-    }
-
-    fn rename(
-        &self,
-        from: &Path,
-        to: &Path,
-        overwrite: bool,
-    ) -> impl Future<Output = Result<()>> + use<> {
-        let (hdfs, from, to) = (self.clone(), from.to_owned(), to.to_owned());
-        async move {
-            let rename =
-                async { Box::pin(hdfs.cluster.rename(text(&from)?, text(&to)?, overwrite)).await };
-            let verb = || format!("rename {} to", hdfs.shown(&from));
-            rename
-                .await
-                .map_err(|error| hdfs.failed(&verb(), &to, error))
-        }
-    }
-
-    fn entries(&self, dir: &Path, statuses: Vec<Status>, visitor: &dyn Visitor) -> Vec<DirEntry> {
-        let (mut entries, mut with_acls) = (Vec::with_capacity(statuses.len()), Vec::new());
-        for mut status in statuses {
-            let name = OsString::from_vec(mem::take(&mut status.name));
-            let wanted = status.is_file() && visitor.wants(&name);
-            if wanted && status.has_acl() {
-                with_acls.push((name, status));
-            } else {
-                let stat = wanted.then(|| Ok(status.stat(None)));
-                entries.push(DirEntry {
-                    name,
-                    kind: status.kind(),
-                    stat,
-                });
-            }
-        }
-        let stats = self.run_all(with_acls.iter().map(|(name, status)| {
-            let status = status.clone();
-            self.job("examine", dir.join(name), |cluster, path| async move {
-                Ok(status.stat(cluster.acl(&path, &status).await?))
-            })
-        }));
-        for ((name, status), stat) in with_acls.into_iter().zip(stats) {
-            if !stat
-                .as_ref()
-                .is_err_and(|error| error.is(ErrorKind::NotFound))
-            {
-                entries.push(DirEntry {
-                    name,
-                    kind: status.kind(),
-                    stat: Some(stat),
-                });
-            }
-        }
-        entries
     }
 }
 
-fn text(path: &Path) -> Result<&str> {
+/// The path as HDFS takes it.
+pub fn text(path: &Path) -> Result<&str> {
     match path.to_str() {
         None => Err(Error::refused("HDFS names must be UTF-8")),
         Some(text) if text.contains(':') => Err(Error::refused("HDFS names cannot hold a colon")),
@@ -181,7 +91,9 @@ impl Storage for Hdfs {
     fn list(&self, dir: &Path, visitor: &dyn Visitor) -> Result<()> {
         let mut after = Vec::new();
         loop {
-            let page = self.run("list", dir, async |dir| self.cluster.page(dir, after).await)?;
+            let page = self.run("list", dir, async |dir| {
+                self.cluster.page(dir, after, true).await
+            })?;
             let Some(last) = page.entries.last() else {
                 return Ok(());
             };
@@ -198,12 +110,27 @@ impl Storage for Hdfs {
     }
 
     fn read_many(&self, files: &[FileRef], check_writers: bool) -> Vec<Result<Fetched>> {
-        self.run_all(files.iter().map(|file| {
-            let listed = file.version;
-            self.job("read", file.dir.join(file.name), move |cluster, path| async move {
-                cluster.fetch(&path, listed, check_writers).await
+        let paths: Vec<_> = files.iter().map(|file| file.dir.join(file.name)).collect();
+        let contents = self.run_all(files.iter().zip(&paths).map(|(file, path)| {
+            let size = file.version.size;
+            self.job("read", path.clone(), move |cluster, path| async move {
+                cluster.fetch(&path, size).await
             })
-        }))
+        }));
+        let is_whole = |content: &Result<Bytes>| content.as_ref().is_ok_and(|c| c.ends_with(b"\n"));
+        let afterwards = self.statuses(&paths, check_writers || !contents.iter().all(is_whole));
+        let conclude = |(index, (content, after)): (usize, (Result<Bytes>, Result<Status>))| {
+            // The status comes first: a file that was removed meanwhile also fails to be read.
+            let writer = read::confirm(&after?, files[index].version);
+            let writer = writer.map_err(|error| self.failed("read", &paths[index], error))?;
+            content.map(|bytes| Fetched { bytes, writer })
+        };
+        contents
+            .into_iter()
+            .zip(afterwards)
+            .enumerate()
+            .map(conclude)
+            .collect()
     }
 
     fn open(&self, path: &Path) -> Result<Box<dyn Reader>> {
@@ -214,12 +141,10 @@ impl Storage for Hdfs {
     }
 
     fn inspect_many(&self, paths: &[PathBuf]) -> Vec<Result<(Version, Writer)>> {
-        self.run_all(paths.iter().map(|path| {
-            self.job("examine", path.clone(), |cluster, path| async move {
-                let status = cluster.file_status(&path).await?;
-                Ok((status.version(), status.writer()))
-            })
-        }))
+        let statuses = self.statuses(paths, true).into_iter();
+        statuses
+            .map(|status| status.map(|s| (s.version(), s.writer())))
+            .collect()
     }
 
     fn create(&self, path: &Path, blocks: Blocks) -> Result<Box<dyn Sink>> {

@@ -4,6 +4,7 @@
 mod access;
 mod address;
 mod backend;
+mod batch;
 mod cluster;
 mod config;
 mod fault;

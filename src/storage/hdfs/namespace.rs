@@ -14,6 +14,9 @@ use crate::{Error, ErrorKind, Result};
 /// The most directories remembered as plain, so that a long watch stays small.
 const REMEMBERED_DIRS: usize = 10_000;
 
+/// How many entries a NameNode lists at a time, by default.
+const PAGE: usize = 1000;
+
 impl Cluster {
     /// The status of `path`, which does not tell whether it is open.
     pub async fn status(&self, path: &str) -> Result<Option<Status>> {
@@ -27,20 +30,45 @@ impl Cluster {
     /// The status of a file, which tells whether it is open.
     pub async fn file_status(&self, path: &str) -> Result<Status> {
         // A file lists as itself, without a name.
-        let listed = self.page(path, Vec::new()).await?.entries.pop();
+        let listed = self.page(path, Vec::new(), true).await?.entries.pop();
         let file = listed.filter(|status| status.name.is_empty());
         file.ok_or_else(|| Error::new(ErrorKind::Changed, "it is a directory"))
     }
 
     /// Some entries of `dir`. Only with their block locations do they show which files are open.
-    pub async fn page(&self, dir: &str, start_after: Vec<u8>) -> Result<Page> {
+    pub async fn page(
+        &self,
+        dir: &str,
+        start_after: Vec<u8>,
+        with_locations: bool,
+    ) -> Result<Page> {
         let list = List {
             path: dir.into(),
             start_after,
-            with_locations: true,
+            with_locations,
         };
         let ListReply { page } = self.namenode.call("getListing", list).await?;
         page.ok_or_else(fault::not_found)
+    }
+
+    /// The entries of `dir` from the name `first` on, if one call for them costs the NameNode less
+    /// than `instead_of` calls for single files.
+    pub async fn page_if_cheaper(
+        &self,
+        dir: &str,
+        mut first: String,
+        instead_of: usize,
+        with_locations: bool,
+    ) -> Result<Vec<Status>> {
+        let entries_per_call = if with_locations { 3 } else { 10 };
+        let affordable = instead_of * entries_per_call;
+        let is_few = |dir: Status| usize::try_from(dir.children).is_ok_and(|n| n <= affordable);
+        if affordable < PAGE && !self.status(dir).await?.is_some_and(is_few) {
+            return Ok(Vec::new());
+        }
+        // A name's prefix sorts just before it.
+        first.pop();
+        Ok(self.page(dir, first.into(), with_locations).await?.entries)
     }
 
     pub async fn stat(&self, path: &str) -> Result<Stat> {

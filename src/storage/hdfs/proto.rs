@@ -46,6 +46,7 @@ messages! {
         11 block_size: u64 = uint64, required;
         12 locations: Option<Locations> = message, optional;
         13 id: u64 = uint64, required;
+        14 children: i32 = int32, required;
         17 erasure_policy: Option<ErasurePolicy> = message, optional;
         18 flags: u32 = uint32, required;
     }

@@ -9,42 +9,40 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use hdfs_native::file::FileReader;
 
+use super::Hdfs;
 use super::cluster::Cluster;
 use super::proto::Status;
-use super::{Hdfs, fault};
-use crate::storage::{Fetched, Reader, Version, Writer};
+use crate::storage::{Reader, Version, Writer};
 use crate::{Error, ErrorKind, Result};
 
 /// How much one request asks of a DataNode once reads prove consecutive. It is all buffered.
 const READ_AHEAD: u64 = 4 << 20;
 
 impl Cluster {
-    /// Reads a whole file, which must still be in the version `listed` afterwards.
-    pub async fn fetch(&self, path: &str, listed: Version, check_writer: bool) -> Result<Fetched> {
-        let changed = || Error::new(ErrorKind::Changed, "it changed after it was listed");
+    /// Reads a whole file that was listed with `size` bytes. The result needs [`confirm`].
+    pub async fn fetch(&self, path: &str, size: u64) -> Result<Bytes> {
         let file = self.transfer(self.client.read(path)).await?;
-        if file.file_length() as u64 != listed.size {
+        if file.file_length() as u64 != size {
             return Err(changed());
         }
-        let bytes = Run::new(&file, 0..listed.size)
-            .take(self, listed.size)
-            .await;
-        // A file that was removed meanwhile loses its blocks, so the status explains a failure.
-        let status = match &bytes {
-            Ok(bytes) if !check_writer && bytes.ends_with(b"\n") => {
-                self.status(path).await?.ok_or_else(fault::not_found)?
-            }
-            _ => self.file_status(path).await?,
-        };
-        require_readable(&status)?;
-        if status.version() != listed {
-            return Err(changed());
-        }
-        Ok(Fetched {
-            bytes: bytes?,
-            writer: status.writer(),
-        })
+        let mut bytes = BytesMut::with_capacity(size as usize);
+        Run::new(&file, 0..size)
+            .append_to(&mut bytes, self, size)
+            .await?;
+        Ok(bytes.freeze())
     }
+}
+
+/// Checks that a file, after it was fetched, is still in the version `listed`.
+pub fn confirm(after: &Status, listed: Version) -> Result<Writer> {
+    require_readable(after)?;
+    (after.version() == listed)
+        .then(|| after.writer())
+        .ok_or_else(changed)
+}
+
+fn changed() -> Error {
+    Error::new(ErrorKind::Changed, "it changed after it was listed")
 }
 
 fn require_readable(status: &Status) -> Result<()> {
@@ -85,13 +83,7 @@ impl Run {
         }
     }
 
-    /// The next `count` bytes, which must be left.
-    async fn take(&mut self, cluster: &Cluster, count: u64) -> Result<Bytes> {
-        let mut bytes = BytesMut::with_capacity(count as usize);
-        self.append_to(&mut bytes, cluster, count).await?;
-        Ok(bytes.freeze())
-    }
-
+    /// Moves the next `count` bytes, which must be left, to `bytes`.
     async fn append_to(
         &mut self,
         bytes: &mut BytesMut,
@@ -130,10 +122,7 @@ impl HdfsReader {
         let status = cluster.file_status(path).await?;
         require_readable(&status)?;
         if status.length != file.file_length() as u64 {
-            return Err(Error::new(
-                ErrorKind::Changed,
-                "it changed while it was opened",
-            ));
+            return Err(changed());
         }
         Ok(Self {
             hdfs: hdfs.clone(),
