@@ -91,6 +91,10 @@ messages! {
         1 path: String = string, required;
         2 permission: Permission = message, required;
     }
+    SetReplication {
+        1 path: String = string, required;
+        2 replication: u32 = uint32, required;
+    }
     SetOwner {
         1 path: String = string, required;
         2 owner: Option<String> = string, optional;
