@@ -1,9 +1,55 @@
-//! Packs small files into large ones, on local disk and HDFS.
+//! Packs small files into large ones, on local disk and HDFS, without losing or doubling a record.
+//!
+//! ```
+//! use combiner::{Control, PackOptions, Size, Stores};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let scratch = tempfile::tempdir()?;
+//! # let (logs, out) = (scratch.path().join("logs"), scratch.path().join("out"));
+//! std::fs::create_dir(&logs)?;
+//! std::fs::write(logs.join("a.log"), "one\n")?;
+//! std::fs::write(logs.join("b.log"), "two")?;
+//!
+//! let mut options = PackOptions::default();
+//! options.selection.paths = vec![logs.into()];
+//! options.output = Some(out.clone().into());
+//! options.size = Some(Size::Bytes(64 << 20));
+//! let summary = combiner::pack(&options, &Stores::default(), &Control::default())?;
+//!
+//! assert!(summary.succeeded());
+//! assert_eq!(std::fs::read_to_string(out.join("bigfile1"))?, "one\ntwo\n");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`pack`] does the work, also in place. [`verify`], [`list`] and [`extract`] go over what it
+//! wrote, and [`survey`] finds where it is needed. All of them block, print nothing, and reach
+//! their files through [`Stores`].
 
+mod control;
 mod error;
-pub mod format;
+mod format;
+mod ledger;
+mod names;
+mod outputs;
+mod pipeline;
+mod plan;
+mod scan;
 pub mod show;
 mod spell;
 pub mod storage;
+mod survey;
+mod write;
 
+pub use control::{Control, Progress};
 pub use error::{Error, ErrorKind, Result};
+pub use format::{Codec, Format, FormatOptions};
+pub use outputs::{Damage, ExtractTo, Extracted, Listed, Verified, extract, list, verify};
+pub use pipeline::{
+    Failure, OutputSummary, PackOptions, Size, Skipped, SmallBelow, Sources, Summary, pack,
+};
+pub use plan::Layout;
+pub use scan::Selection;
+pub use storage::{HdfsOptions, Stores};
+pub use survey::{Bucket, HotSpot, Survey, SurveyOptions, survey};
+pub use write::Oversize;

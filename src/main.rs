@@ -1,3 +1,7 @@
-//! The command line.
+//! The `combiner` command.
 
-fn main() {}
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

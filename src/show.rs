@@ -41,3 +41,20 @@ pub fn count(count: u64, noun: &str) -> String {
         None => format!("{number} {noun}s"),
     }
 }
+
+/// A length of time such as `10m` or `1h 30m`.
+pub fn duration(duration: std::time::Duration) -> String {
+    let duration = jiff::SignedDuration::try_from(duration);
+    format!("{:#}", duration.unwrap_or(jiff::SignedDuration::MAX))
+}
+
+/// Text quoted so that a shell takes it as one word and expands nothing in it.
+pub fn shell_word(word: impl AsRef<OsStr>) -> String {
+    let (word, bytes) = (word.as_ref(), word.as_ref().as_bytes());
+    let is_plain = |b: &u8| b.is_ascii_alphanumeric() || b"/._-:=,+@%".contains(b);
+    match word.to_str() {
+        Some(text) if !text.is_empty() && bytes.iter().all(is_plain) => text.into(),
+        Some(text) if name(text) == text => format!("'{}'", text.replace('\'', r"'\''")),
+        _ => format!("$'{}'", bytes.escape_ascii()),
+    }
+}

@@ -84,16 +84,21 @@ impl Input {
 
     /// CRC-32 of the whole file. Reads whatever has not been read in order.
     pub fn crc(&self) -> Result<u32> {
+        self.crc_of_start(self.size())
+    }
+
+    /// CRC-32 of the first `length` bytes, which must take in all that has been read in order.
+    pub fn crc_of_start(&self, length: u64) -> Result<u32> {
         let file = match self {
-            Self::Memory(bytes) => return Ok(crc32fast::hash(bytes)),
+            Self::Memory(_) => return Ok(crc32fast::hash(&self.read(0..length)?)),
             Self::Ranged(file) => file,
         };
         loop {
             let (upto, hasher) = file.summed.lock().unwrap().clone();
-            if upto == file.size {
+            if upto == length {
                 return Ok(hasher.finalize());
             }
-            self.read(upto..file.size.min(upto + CHUNK))?;
+            self.read(upto..length.min(upto + CHUNK))?;
         }
     }
 

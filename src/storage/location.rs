@@ -35,6 +35,11 @@ impl Location {
         self.at(path)
     }
 
+    /// The directory above; the root is its own parent.
+    pub fn parent(&self) -> Self {
+        self.at(self.path.parent().unwrap_or(&self.path))
+    }
+
     /// The spelling that identifies this location among all storages.
     pub fn uri(&self) -> OsString {
         let mut uri = OsString::from(&self.storage.traits().uri);
@@ -44,6 +49,11 @@ impl Location {
 
     pub(crate) fn shares_storage(&self, other: &Self) -> bool {
         self.storage.traits().uri == other.storage.traits().uri
+    }
+
+    /// Whether `other` is this location or lies below it.
+    pub(crate) fn contains(&self, other: &Self) -> bool {
+        self.shares_storage(other) && other.path.starts_with(&self.path)
     }
 
     pub(crate) fn stat(&self) -> Result<Option<Stat>> {

@@ -4,9 +4,13 @@
 //! its own kind of concurrency. Paths are absolute within their storage, except in
 //! [`Storage::resolve`]. Every error names the operation and the path.
 
-pub mod hdfs;
+mod buffer;
+pub(crate) mod hdfs;
+mod local;
 mod location;
 mod stat;
+mod stores;
+mod temporary;
 
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
@@ -18,8 +22,11 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub use hdfs::HdfsOptions;
+pub(crate) use local::descriptor_limit;
 pub use location::Location;
 pub use stat::{Access, Blocks, FileKind, Principal, Stat, Version, Writer};
+pub use stores::Stores;
+pub(crate) use temporary::Temporary;
 
 use crate::Result;
 

@@ -18,7 +18,7 @@ pub enum FileKind {
 }
 
 /// Tells one state of one file from any other, without reading it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Version {
     /// Length in bytes.
     pub size: u64,

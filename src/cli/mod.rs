@@ -1,0 +1,60 @@
+//! Flags, progress and summaries. All the work is done through the library's public API.
+
+mod args;
+mod console;
+mod dashes;
+mod inspect;
+mod metrics;
+mod pack;
+mod survey;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use combiner::{ErrorKind, Result, Stores};
+
+use args::{Cli, Command};
+use console::Console;
+
+const FAILED: u8 = 1;
+const WRONG_USAGE: u8 = 2;
+const LOCKED: u8 = 3;
+
+pub fn main() -> ExitCode {
+    let cli = match dashes::rewrite(std::env::args_os(), &Cli::command()) {
+        Ok(arguments) => Cli::parse_from(arguments),
+        Err(message) => {
+            console::complain("error", message);
+            return WRONG_USAGE.into();
+        }
+    };
+    let (console, stores) = (Console::new(&cli.common), Stores::new(cli.common.hdfs()));
+    let result = match cli.command {
+        None => pack::run(cli.pack, &stores, &console),
+        Some(Command::Verify(args)) => inspect::verify(&args, &stores, &console),
+        Some(Command::Ls(args)) => inspect::list(&args, &stores, &console),
+        Some(Command::Extract(args)) => inspect::extract(&args, &stores, &console),
+        Some(Command::Survey(args)) => survey::run(args, &stores, &console),
+        Some(Command::Completions { shell }) => console
+            .print(|out| {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "combiner", &mut script);
+                out.write_all(&script)
+            })
+            .map(|()| true),
+        Some(Command::Man) => console.print(args::write_man_page).map(|()| true),
+    };
+    console.conclude(&result);
+    exit_status(&result).into()
+}
+
+/// `Ok(false)` is a run that went through, with some files failing.
+fn exit_status(result: &Result<bool>) -> u8 {
+    match result.as_ref().map_err(combiner::Error::kind) {
+        Ok(true) => 0,
+        Err(ErrorKind::Usage) => WRONG_USAGE,
+        Err(ErrorKind::Locked) => LOCKED,
+        _ => FAILED,
+    }
+}

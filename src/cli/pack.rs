@@ -1,0 +1,299 @@
+//! The bare command: its flags and its summary.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use combiner::{Codec, Format, FormatOptions, Layout, Oversize, PackOptions, Result, Size};
+use combiner::{SmallBelow, Sources, Stores, Summary, show};
+
+use super::args::FilterArgs;
+use super::console::Console;
+use super::{exit_status, metrics, values};
+
+/// How many files a summary names for each reason. `--json` has them all.
+const NAMED: usize = 10;
+
+#[derive(Args)]
+pub struct PackArgs {
+    /// A directory, a file or a quoted glob; repeatable
+    #[arg(long = "path", value_name = "PATH")]
+    paths: Vec<OsString>,
+    /// Where the outputs go [default: -path]
+    #[arg(long, value_name = "DIR")]
+    opath: Option<OsString>,
+    /// The cap on an output: MB, or 512k, 1GB, block
+    #[arg(long, value_name = "SIZE", value_parser = values::size, allow_negative_numbers = true)]
+    size: Option<Size>,
+    #[command(flatten)]
+    filter: FilterArgs,
+    /// Descend into subdirectories
+    #[arg(short, long)]
+    all: bool,
+    /// Replace each directory's small files where they lie
+    #[arg(long)]
+    in_place: bool,
+    /// Print the plan and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    outputs: OutputArgs,
+    #[command(flatten)]
+    formats: FormatArgs,
+    #[command(flatten)]
+    running: RunArgs,
+    /// The outputs' block size [default: the cluster's, or one that holds -size]
+    #[arg(long, value_name = "SIZE", value_parser = values::bytes)]
+    #[arg(hide_short_help = true, help_heading = "HDFS")]
+    block_size: Option<u64>,
+    /// The outputs' replication
+    #[arg(long, value_name = "N", hide_short_help = true, help_heading = "HDFS")]
+    replication: Option<u32>,
+    /// Write Prometheus metrics to this file, for the node exporter
+    #[arg(
+        long,
+        value_name = "FILE",
+        hide_short_help = true,
+        help_heading = "Reporting"
+    )]
+    pub metrics_file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Outputs")]
+struct OutputArgs {
+    /// What stands before an output's number [default: bigfile]
+    #[arg(long, value_name = "TEXT", hide_short_help = true)]
+    prefix: Option<String>,
+    /// What stands after it [default: the format's extension]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        hide_short_help = true
+    )]
+    suffix: Option<String>,
+    /// Mirror every directory, not only key=value ones
+    #[arg(long, conflicts_with = "flatten", hide_short_help = true)]
+    keep_dirs: bool,
+    /// Mirror no directory, even if that drops partition values
+    #[arg(long, hide_short_help = true)]
+    flatten: bool,
+    /// Keep files together whose relative paths give equal captures, and name outputs by them
+    #[arg(
+        long,
+        value_name = "REGEX",
+        allow_hyphen_values = true,
+        hide_short_help = true
+    )]
+    group_by: Option<String>,
+    /// Keep natural path order across outputs even if that makes more of them
+    #[arg(long, hide_short_help = true)]
+    ordered: bool,
+    /// For a file over -size: split at record ends, alone (over the cap), skip or fail
+    #[arg(long, value_name = "WHAT", value_parser = values::named::<Oversize>)]
+    #[arg(default_value = "split", hide_short_help = true)]
+    oversize: Oversize,
+    /// Pack everything again, and replace our earlier outputs
+    #[arg(long, hide_short_help = true)]
+    overwrite: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Formats")]
+struct FormatArgs {
+    /// Read every file as text, raw, csv, tsv, jsonl, json, parquet, orc, avro or sequence-file,
+    /// or put each whole into a container: sequence or har [default: recognise each file]
+    #[arg(long, value_parser = values::named::<Format>, hide_short_help = true)]
+    format: Option<Format>,
+    /// none, gzip, bzip2, zstd, snappy, lz4 or deflate [default: the sources' codec]
+    #[arg(long, value_name = "CODEC[:LEVEL]", value_parser = values::compression)]
+    #[arg(hide_short_help = true)]
+    compress: Option<(Codec, Option<i32>)>,
+    /// Whether CSV files have a header [default: as the evidence shows]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new())]
+    #[arg(hide_possible_values = true, hide_short_help = true)]
+    header: Option<bool>,
+    /// How many lines a CSV header takes, with any title above it
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    header_lines: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+struct RunArgs {
+    /// What becomes of packed sources: keep, delete, trash, move:DIR or rename:SUFFIX
+    /// [default: keep, and delete with --in-place]
+    #[arg(long, value_name = "WHAT", value_parser = values::sources(), hide_short_help = true)]
+    sources: Option<Sources>,
+    /// With --in-place, take files under this size or share of -size [default: 75%]
+    #[arg(long, value_name = "SIZE", value_parser = values::small_below, hide_short_help = true)]
+    small_below: Option<SmallBelow>,
+    /// Keep the manifests under this directory, away from the outputs
+    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    state_dir: Option<OsString>,
+    /// How many files to work on at once [default: 8 or one per core; 16 with HDFS]
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    threads: Option<usize>,
+    /// The most to read, and to write, in a second: MB, or a size such as 512k
+    #[arg(long, value_name = "SIZE", value_parser = values::bytes, hide_short_help = true)]
+    bandwidth: Option<u64>,
+}
+
+impl PackArgs {
+    pub fn into_options(self) -> PackOptions {
+        let Self {
+            outputs,
+            formats,
+            running,
+            ..
+        } = self;
+        PackOptions {
+            selection: self.filter.select(self.paths, self.all),
+            output: self.opath,
+            size: self.size,
+            prefix: outputs.prefix,
+            suffix: outputs.suffix,
+            layout: match (outputs.keep_dirs, outputs.flatten) {
+                (true, _) => Layout::KeepDirs,
+                (_, true) => Layout::Flatten,
+                _ => Layout::Partitions,
+            },
+            group_by: outputs.group_by,
+            ordered: outputs.ordered,
+            oversize: outputs.oversize,
+            formats: FormatOptions {
+                format: formats.format,
+                compress: formats.compress.map(|(codec, _)| codec),
+                level: formats.compress.and_then(|(_, level)| level),
+                header: formats.header,
+                header_lines: formats.header_lines,
+            },
+            sources: running.sources,
+            in_place: self.in_place,
+            small_below: running.small_below,
+            overwrite: outputs.overwrite,
+            dry_run: self.dry_run,
+            state_dir: running.state_dir,
+            block_size: self.block_size,
+            replication: self.replication,
+            bandwidth: running.bandwidth,
+            threads: running.threads,
+        }
+    }
+}
+
+pub fn run(mut args: PackArgs, stores: &Stores, console: &Console) -> Result<bool> {
+    let (metrics_file, options) = (args.metrics_file.take(), args.into_options());
+    let start = Instant::now();
+    let packed = combiner::pack(&options, stores, &console.control);
+    let result = packed.as_ref().map_err(Clone::clone).and_then(|summary| {
+        console.problems(
+            &summary.warnings,
+            summary.failed.iter().chain(&summary.unlisted),
+        );
+        console.result(summary, |out| write_summary(out, summary, &options))?;
+        Ok(summary.succeeded())
+    });
+    let Some(file) = metrics_file.filter(|_| !options.dry_run) else {
+        return result;
+    };
+    let samples = metrics::of_run(packed.as_ref().ok(), exit_status(&result), start.elapsed());
+    let written = metrics::write(&file, &options.selection.paths, &samples);
+    result.and_then(|succeeded| written.map(|()| succeeded))
+}
+
+fn write_summary(out: &mut dyn Write, summary: &Summary, options: &PackOptions) -> io::Result<()> {
+    if summary.dry_run {
+        for output in &summary.outputs {
+            let (files, size) = (show::count(output.files, "file"), show::size(output.bytes));
+            writeln!(out, "{}: {files}, {size}", output.path)?;
+            write_some(out, &output.sources)?;
+        }
+    }
+    writeln!(out, "{}", headline(summary, options))?;
+    if summary.already_packed > 0 && summary.packed > 0 {
+        writeln!(
+            out,
+            "Already packed: {}",
+            show::count(summary.already_packed, "file")
+        )?;
+    }
+    if summary.disposed > 0 {
+        let done = match &options.sources {
+            Some(Sources::Trash) => "moved to the trash",
+            Some(Sources::Move(_)) => "moved",
+            Some(Sources::Rename(_)) => "renamed",
+            _ => "deleted",
+        };
+        let tense = if summary.dry_run { "to be " } else { "" };
+        writeln!(
+            out,
+            "Sources {tense}{done}: {}",
+            show::count(summary.disposed, "file")
+        )?;
+    }
+    for skipped in &summary.skipped {
+        writeln!(
+            out,
+            "Skipped {}: {}",
+            show::count(skipped.files, "file"),
+            skipped.reason
+        )?;
+        write_some(out, &skipped.paths)?;
+    }
+    if !summary.failed.is_empty() {
+        writeln!(
+            out,
+            "Failed: {}",
+            show::count(summary.failed.len() as u64, "file")
+        )?;
+    }
+    (summary.notes.iter()).try_for_each(|note| writeln!(out, "Note: {note}"))
+}
+
+fn headline(summary: &Summary, options: &PackOptions) -> String {
+    let already = show::count(summary.already_packed, "file");
+    match (
+        summary.outputs.len() as u64,
+        summary.matched,
+        summary.already_packed,
+    ) {
+        (0, 0, _) => "No file matches.".into(),
+        (0, _, 0) if options.in_place => "Nothing to compact.".into(),
+        (0, _, 0) => "Nothing was packed.".into(),
+        (0, ..) if summary.disposed > 0 => format!("Nothing new: {already} already packed."),
+        (0, ..) => format!("Nothing new: {already} already packed. --overwrite packs them again."),
+        (outputs, ..) => {
+            let written: u64 = summary.outputs.iter().map(|output| output.bytes).sum();
+            let fill = summary.cap.map(|cap| {
+                let percent = 100.0 * written as f64 / (cap as f64 * outputs as f64);
+                format!(", {percent:.0}% full")
+            });
+            format!(
+                "{} {} ({}) into {} ({}{}).",
+                if summary.dry_run {
+                    "Would pack"
+                } else {
+                    "Packed"
+                },
+                show::count(summary.packed, "file"),
+                show::size(summary.packed_bytes),
+                show::count(outputs, "output"),
+                show::size(written),
+                fill.unwrap_or_default(),
+            )
+        }
+    }
+}
+
+pub fn write_some(out: &mut dyn Write, paths: &[String]) -> io::Result<()> {
+    (paths.iter().take(NAMED)).try_for_each(|path| writeln!(out, "  {path}"))?;
+    match paths.len().saturating_sub(NAMED) {
+        0 => Ok(()),
+        more => writeln!(out, "  and {more} more (--json lists them)"),
+    }
+}

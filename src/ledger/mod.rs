@@ -1,0 +1,194 @@
+//! The record of what has been packed: manifests, the lock, the commit order and recovery.
+//!
+//! No file here is ever appended to. Each is written under a temporary name, synced and renamed,
+//! so a crash leaves it whole or absent on any backend.
+
+mod claims;
+mod commit;
+mod family;
+mod intent;
+mod manifest;
+mod notes;
+mod recover;
+mod shelf;
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use commit::{Outcome, Trouble};
+pub use family::Family;
+pub use intent::{Claim, ClaimSet, Disposal, OutputName, OwnedOutput, Role, Staged, Unit};
+pub use manifest::{DirRecord, Entry, ManifestWriter, OutputRecord, Seen, Sift, SourceRecord};
+pub use notes::{Amendments, SourceKey};
+
+use crate::format::Input;
+use crate::storage::{Location, Lock, Stores, Temporary};
+use crate::{Error, ErrorKind, Result, names, show};
+
+const LOCK: &str = ".lock";
+const POINTER: &str = ".state-dir";
+const PRIVATE: u32 = 0o600;
+
+/// Says where `--state-dir` put the manifests.
+#[derive(Serialize, Deserialize)]
+struct Pointer {
+    #[serde(with = "crate::spell::path")]
+    state_dir: OsString,
+}
+
+/// The ledger of one output root.
+pub struct Ledger<'a> {
+    stores: &'a Stores,
+    pub root: Location,
+    /// Where the manifests are.
+    state: Location,
+    lock: Option<Box<dyn Lock>>,
+}
+
+impl<'a> Ledger<'a> {
+    /// The ledger of `root`, for reading, if it has one.
+    pub fn find(stores: &'a Stores, root: &Location) -> Result<Option<Self>> {
+        let home = root.join(names::LEDGER);
+        if !home.exists()? {
+            return Ok(None);
+        }
+        let state = match read_json::<Pointer>(&home.join(POINTER))? {
+            Some(pointer) => stores.locate(pointer.state_dir)?,
+            None => home,
+        };
+        let (root, lock) = (root.clone(), None);
+        Ok(Some(Self {
+            stores,
+            root,
+            state,
+            lock,
+        }))
+    }
+
+    /// Takes the lock of `root`, creating its ledger if need be.
+    /// A passing look by a run above or below is waited out for `patience`.
+    fn acquire(stores: &'a Stores, root: &Location, patience: Duration) -> Result<Self> {
+        let home = root.join(names::LEDGER);
+        create_durably(&home)?;
+        let start = Instant::now();
+        let lock = loop {
+            match home.storage.lock(&home.join(LOCK).path) {
+                Err(error) if error.is(ErrorKind::Locked) && start.elapsed() < patience => {
+                    std::thread::sleep(Duration::from_millis(fastrand::u64(10..60)));
+                }
+                Err(error) if error.is(ErrorKind::Locked) => {
+                    return Err(error.context(format!("another run is at work in {root}")));
+                }
+                lock => break Some(lock?),
+            }
+        };
+        let vanished = || Error::new(ErrorKind::Locked, format!("{home} was removed meanwhile"));
+        let ledger = Self::find(stores, root)?.ok_or_else(vanished)?;
+        Ok(Self { lock, ..ledger })
+    }
+
+    /// Keeps the manifests in a folder of their own under `dir`, which many roots can share.
+    fn keep_state_in(&mut self, dir: &Location) -> Result<()> {
+        let home = self.root.join(names::LEDGER);
+        if self.state.shares_storage(dir) && self.state.path.parent() == Some(&dir.path) {
+            return Ok(());
+        }
+        if self.state.uri() != home.uri() || !self.shelf()?.manifests.is_empty() {
+            return Err(Error::refused(format!(
+                "the manifests of {} are in {}; leave out --state-dir to go on using them",
+                self.root, self.state
+            )));
+        }
+        let name = show::name(self.root.path.file_name().unwrap_or_default());
+        let label: String = name
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .take(40)
+            .collect();
+        let state = dir.join(format!(
+            "{label}-{:08x}",
+            crc32fast::hash(self.root.uri().as_bytes())
+        ));
+        create_durably(&state)?;
+        let pointer = Pointer {
+            state_dir: state.uri(),
+        };
+        put_json(&home.join(POINTER), &pointer, self.public_mode())?;
+        self.state = state;
+        Ok(())
+    }
+
+    fn check_lock(&self) -> Result<()> {
+        self.lock.iter().try_for_each(|lock| lock.check())
+    }
+
+    fn public_mode(&self) -> u32 {
+        0o644 & !self.state.storage.traits().umask
+    }
+}
+
+/// Creates `dir`, and syncs the directories that gained an entry.
+fn create_durably(dir: &Location) -> Result<()> {
+    let mut changed = Vec::new();
+    for path in dir.path.ancestors() {
+        if dir.at(path).exists()? {
+            break;
+        }
+        changed.extend(path.parent().map(ToOwned::to_owned));
+    }
+    if !changed.is_empty() {
+        dir.storage.create_dirs(&dir.path)?;
+        dir.storage.sync_many(&changed)?;
+    }
+    Ok(())
+}
+
+/// A file to read by range.
+pub fn input(file: &Location) -> Result<Input> {
+    let reader = file.storage.open(&file.path)?;
+    Ok(Input::ranged(reader.size(), move |range| {
+        reader.read(range)
+    }))
+}
+
+/// Whether `file` exists with this size and CRC-32.
+pub fn matches(file: &Location, size: u64, crc: u32) -> Result<bool> {
+    match input(file) {
+        Err(error) if error.is(ErrorKind::NotFound) => Ok(false),
+        Err(error) => Err(error),
+        Ok(input) => Ok(input.size() == size && input.crc()? == crc),
+    }
+}
+
+fn read_json<T: DeserializeOwned>(file: &Location) -> Result<Option<T>> {
+    match file.read() {
+        Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
+        bytes => serde_json::from_slice(&bytes?).map_err(|error| manifest::damaged(file, error)),
+    }
+}
+
+/// Writes `value` under a temporary name beside `file`, unsynced.
+fn stage_json(file: &Location, value: &impl Serialize, mode: u32) -> Result<Temporary> {
+    let json = serde_json::to_vec(value).map_err(|error| Error::new(ErrorKind::Io, error))?;
+    let staged = file.at(file.path.with_file_name(names::staged(&names::fresh_id())));
+    let staged = Temporary::new(staged);
+    staged.write(json.into(), mode)?;
+    Ok(staged)
+}
+
+fn put_json(file: &Location, value: &impl Serialize, mode: u32) -> Result<()> {
+    let staged = stage_json(file, value, mode)?;
+    staged.sync()?;
+    install(staged, file)
+}
+
+/// Gives a synced file its name, durably.
+fn install(mut staged: Temporary, file: &Location) -> Result<()> {
+    file.storage.replace(&staged.path, &file.path)?;
+    staged.keep();
+    file.parent().sync()
+}

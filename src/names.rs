@@ -1,0 +1,136 @@
+//! The hidden names that we give our own files. All start with a dot and have no `=`, so that
+//! Hadoop and Spark pass over them.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path};
+
+/// The ledger's directory, at the output root.
+pub const LEDGER: &str = ".combiner";
+
+const PREFIX: &str = ".cmb-";
+const STAGED: &str = ".new";
+const CLAIM: &str = ".claim";
+
+/// An id that no other file of ours has, and that sorts by time.
+pub fn fresh_id() -> String {
+    let micros = jiff::Timestamp::now().as_microsecond();
+    format!("{micros:013x}{:08x}", fastrand::u32(..))
+}
+
+/// The name of a file that is not yet complete.
+pub fn staged(id: &str) -> String {
+    format!("{PREFIX}{id}{STAGED}")
+}
+
+/// The name of a source on its way out.
+pub fn claim(id: &str, number: usize) -> String {
+    format!("{PREFIX}{id}-{number}{CLAIM}")
+}
+
+pub fn is_staged(name: &OsStr) -> bool {
+    is_ours(name, STAGED)
+}
+
+pub fn is_claim(name: &OsStr) -> bool {
+    is_ours(name, CLAIM)
+}
+
+fn is_ours(name: &OsStr, suffix: &str) -> bool {
+    name.as_bytes().starts_with(PREFIX.as_bytes()) && name.as_bytes().ends_with(suffix.as_bytes())
+}
+
+/// The name of the checksum file that Hadoop keeps beside a local file.
+pub fn sidecar(name: &OsStr) -> OsString {
+    [".".as_ref(), name, ".crc".as_ref()].into_iter().collect()
+}
+
+/// The file that `name` is the [`sidecar`] of.
+pub fn sidecar_owner(name: &OsStr) -> Option<&OsStr> {
+    let owner = name.as_bytes().strip_prefix(b".")?.strip_suffix(b".crc")?;
+    Some(OsStr::from_bytes(owner))
+}
+
+/// Whether Hadoop and Spark pass over this name.
+pub fn is_hidden(name: &OsStr) -> bool {
+    matches!(name.as_bytes(), [b'.' | b'_', ..])
+}
+
+/// Whether a directory's name is a partition's `key=value`.
+pub fn is_partition(name: &OsStr) -> bool {
+    matches!(name.as_bytes().iter().position(|&b| b == b'='), Some(1..))
+}
+
+/// Whether joining `path` to a directory gives a place inside that directory.
+pub fn stays_below(path: &Path) -> bool {
+    (path.components()).all(|component| matches!(component, Component::Normal(_)))
+}
+
+/// `name` itself, then `name` with `-1`, `-2`, ... before its extension.
+pub fn alternatives(name: &OsStr) -> impl Iterator<Item = OsString> {
+    let extension = extension(name);
+    let stem = &name.as_bytes()[..name.len() - extension.len()];
+    let numbered = move |number| {
+        let mut numbered = OsStr::from_bytes(stem).to_owned();
+        numbered.push(format!("-{number}{extension}"));
+        numbered
+    };
+    std::iter::once(name.to_owned()).chain((1u64..).map(numbered))
+}
+
+/// A file's extension as readers glob for it, such as `.log` or `.csv.gz`; empty if it has none.
+/// A number, as in `app.log.1` or `FlumeData.17`, is no extension.
+pub fn extension(name: &OsStr) -> &str {
+    fn last(name: &[u8]) -> usize {
+        let dot = name.iter().rposition(|&b| b == b'.').unwrap_or(0);
+        let word = name.get(dot + 1..).unwrap_or_default();
+        let plausible = word.first().is_some_and(u8::is_ascii_alphabetic)
+            && word.len() <= 10
+            && word.iter().all(u8::is_ascii_alphanumeric);
+        if dot > 0 && plausible {
+            dot
+        } else {
+            name.len()
+        }
+    }
+    let name = name.as_bytes();
+    let mut start = last(name);
+    let before = last(&name[..start]);
+    if start < name.len() && (is_codec(&name[start..]) || is_codec(&name[before..start])) {
+        start = before;
+    }
+    str::from_utf8(&name[start..]).unwrap_or_default()
+}
+
+/// An [`extension`] without the part that names a codec.
+pub fn without_codec(extension: &str) -> String {
+    let parts = extension.split('.').skip(1).map(|part| format!(".{part}"));
+    parts.filter(|part| !is_codec(part.as_bytes())).collect()
+}
+
+fn is_codec(extension: &[u8]) -> bool {
+    [
+        ".gz", ".gzip", ".bz2", ".zst", ".zstd", ".snappy", ".lz4", ".deflate", ".zlib",
+    ]
+    .iter()
+    .any(|codec| extension.eq_ignore_ascii_case(codec.as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn extensions_are_what_readers_glob_for() {
+        for (name, extension) in [
+            ("app.2027-01-02.log", ".log"),
+            ("a.csv.gz", ".csv.gz"),
+            ("a.gz", ".gz"),
+            ("part-0-x.c000.snappy.parquet", ".snappy.parquet"),
+            ("host.example.parquet", ".parquet"),
+            ("000000_0", ""),
+            ("FlumeData.1700000000", ""),
+            (".profile", ""),
+        ] {
+            assert_eq!(super::extension(name.as_ref()), extension, "{name}");
+        }
+    }
+}

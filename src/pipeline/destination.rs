@@ -1,0 +1,223 @@
+//! What the output directories hold, and the names that new outputs get.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use memchr::memmem;
+use rayon::prelude::*;
+
+use super::PackOptions;
+use super::history::Known;
+use crate::format::Kind;
+use crate::ledger::{Family, OutputName};
+use crate::plan::Target;
+use crate::storage::{DirEntry, Location, Version, Visitor};
+use crate::{ErrorKind, Result, names};
+
+/// The entries that may be outputs or bookkeeping, with the versions of those that are files.
+type Entries = BTreeMap<OsString, Option<Version>>;
+type Entry = (OsString, Option<Version>);
+
+pub struct Destination<'a> {
+    options: &'a PackOptions,
+    root: Location,
+    /// By path below the root.
+    dirs: HashMap<PathBuf, Entries>,
+    /// The names that the ledger has given out, in each directory.
+    recorded: HashMap<PathBuf, HashSet<OsString>>,
+    /// By directory and stem: the highest number in use, and lower ones that came free.
+    numbers: HashMap<(PathBuf, String), (u64, BTreeSet<u64>)>,
+}
+
+impl<'a> Destination<'a> {
+    /// Looks for the outputs that the ledger records.
+    pub fn survey(
+        options: &'a PackOptions,
+        family: &mut Family,
+        outputs: &mut [Known],
+    ) -> Result<Self> {
+        let mut destination = Self {
+            options,
+            root: family.root.clone(),
+            dirs: HashMap::new(),
+            recorded: HashMap::new(),
+            numbers: HashMap::new(),
+        };
+        for known in &*outputs {
+            let (dir, name) = split(&known.record.path);
+            (destination.recorded.entry(dir.to_owned()).or_default()).insert(name.to_owned());
+        }
+        let dirs: Vec<_> = destination.recorded.keys().cloned().collect();
+        destination.visit(
+            family,
+            dirs.iter().map(PathBuf::as_path).chain([Path::new("")]),
+        )?;
+        for known in outputs.iter_mut().filter(|known| !known.record.superseded) {
+            let (dir, name) = split(&known.record.path);
+            let found = destination.dirs[dir].get(name).copied().flatten();
+            known.present = found.filter(|version| version.size == known.record.size);
+        }
+        Ok(destination)
+    }
+
+    /// Lists `dirs` and those between them and the root, and meets any ledger that they have.
+    pub fn visit<'d>(
+        &mut self,
+        family: &mut Family,
+        dirs: impl Iterator<Item = &'d Path>,
+    ) -> Result<()> {
+        let dirs = dirs.flat_map(Path::ancestors);
+        let unseen: BTreeSet<_> = dirs.filter(|dir| !self.dirs.contains_key(*dir)).collect();
+        let list = |dir: &Path| Ok((dir.to_owned(), self.list(dir)?));
+        let listed: Vec<_> = unseen.into_par_iter().map(list).collect::<Result<_>>()?;
+        for (dir, entries) in listed {
+            if entries.contains_key(OsStr::new(names::LEDGER)) {
+                family.meet(&self.root.join(&dir))?;
+            }
+            self.dirs.insert(dir, entries);
+        }
+        Ok(())
+    }
+
+    /// Lists every directory again.
+    pub fn refresh(&mut self, family: &mut Family) -> Result<()> {
+        let dirs: Vec<_> = self.dirs.drain().map(|(dir, _)| dir).collect();
+        self.visit(family, dirs.iter().map(PathBuf::as_path))
+    }
+
+    fn list(&self, dir: &Path) -> Result<Entries> {
+        let sieve = Sieve {
+            prefix: memmem::Finder::new(self.options.prefix()),
+            recorded: self.recorded.get(dir),
+            entries: Mutex::default(),
+        };
+        match self.root.storage.list(&self.root.join(dir).path, &sieve) {
+            Err(error) if !error.is(ErrorKind::NotFound) => Err(error),
+            _ => sieve.entries.into_inner().unwrap().into_iter().collect(),
+        }
+    }
+
+    /// Unfinished outputs of runs that died. Only the holder of the lock may remove them.
+    pub fn litter(&self) -> impl Iterator<Item = PathBuf> {
+        self.dirs.iter().flat_map(|(dir, entries)| {
+            let staged = entries.keys().filter(|name| names::is_staged(name));
+            staged.map(|name| self.root.path.join(&*dir).join(name))
+        })
+    }
+
+    /// The paths below the root of the entries that are named as the outputs of `target` are.
+    pub fn lookalikes(&self, target: &Target) -> impl Iterator<Item = PathBuf> {
+        let stem = target.stem(self.options.prefix());
+        let names = self
+            .dirs
+            .get(&target.dir)
+            .into_iter()
+            .flat_map(Entries::keys);
+        let alike = names.filter(move |name| self.number_in(name, &stem).is_some());
+        alike.map(|name| target.dir.join(name))
+    }
+
+    fn number_in(&self, name: &OsStr, stem: &str) -> Option<u64> {
+        let rest = name.as_bytes().strip_prefix(stem.as_bytes())?;
+        let (digits, ending) =
+            rest.split_at(rest.iter().take_while(|b| b.is_ascii_digit()).count());
+        let suffix = self.options.suffix.as_deref().unwrap_or(".");
+        let ours = matches!(ending, [] | [b'.', ..]) || ending.starts_with(suffix.as_bytes());
+        let number = str::from_utf8(digits).ok()?.parse().ok();
+        number.filter(|&number| ours && number < u64::MAX / 2)
+    }
+
+    /// Numbering goes on from the highest number in the directory or the ledger.
+    pub fn name(&mut self, target: &Target, kind: &Kind) -> OutputName {
+        let stem = target.stem(self.options.prefix());
+        let key = (target.dir.clone(), stem.clone());
+        if !self.numbers.contains_key(&key) {
+            let recorded = self.recorded.get(&target.dir);
+            let present = self
+                .dirs
+                .get(&target.dir)
+                .into_iter()
+                .flat_map(Entries::keys);
+            let all = present.chain(recorded.into_iter().flatten());
+            // Hadoop fails to read a file beside another file's checksums, so those take a name too.
+            let all = all.map(|name| names::sidecar_owner(name).unwrap_or(name));
+            let replaced =
+                |name: &OsStr| self.options.overwrite && recorded.is_some_and(|r| r.contains(name));
+            let numbers = all
+                .filter(|name| !replaced(name))
+                .filter_map(|name| self.number_in(name, &stem));
+            self.numbers
+                .insert(key.clone(), (numbers.max().unwrap_or(0), BTreeSet::new()));
+        }
+        let (highest, free) = self.numbers.entry(key).or_default();
+        let number = free.pop_first().unwrap_or(*highest + 1);
+        *highest = number.max(*highest);
+        OutputName {
+            stem,
+            number: number.into(),
+            ending: self.ending(target, kind),
+        }
+    }
+
+    /// Takes back the number of an output that was not published.
+    pub fn release(&mut self, target: &Target, number: u64) {
+        let key = (target.dir.clone(), target.stem(self.options.prefix()));
+        self.numbers.entry(key).or_default().1.insert(number);
+    }
+
+    /// Whatever the user or the sources say, a name ends in its codec's extension if readers need it.
+    fn ending(&self, target: &Target, kind: &Kind) -> String {
+        let natural = kind.extension();
+        let codec = &natural[names::without_codec(&natural).len()..];
+        let recompressed = self.options.formats.compress.is_some() && !kind.format.merges_records();
+        match (&target.inherits, &self.options.suffix) {
+            (Some((extension, _)), _) if recompressed => names::without_codec(extension) + codec,
+            (Some((extension, _)), _) => extension.clone(),
+            (None, Some(suffix)) => match suffix.find('.') {
+                Some(_) if kind.format.merges_records() => suffix.clone(),
+                Some(dot) => {
+                    [&suffix[..dot], &names::without_codec(&suffix[dot..]), codec].concat()
+                }
+                None => suffix.clone() + &natural,
+            },
+            (None, None) => natural,
+        }
+    }
+}
+
+pub fn split(path: &Path) -> (&Path, &OsStr) {
+    (
+        path.parent().unwrap_or(Path::new("")),
+        path.file_name().unwrap_or_default(),
+    )
+}
+
+/// Keeps what matters of a directory that may hold millions of sources.
+struct Sieve<'a> {
+    prefix: memmem::Finder<'a>,
+    recorded: Option<&'a HashSet<OsString>>,
+    entries: Mutex<Vec<Result<Entry>>>,
+}
+
+impl Visitor for Sieve<'_> {
+    fn wants(&self, name: &OsStr) -> bool {
+        self.recorded
+            .is_some_and(|recorded| recorded.contains(name))
+    }
+
+    fn found(&self, entries: Vec<DirEntry>) {
+        let matters = |entry: &DirEntry| {
+            let name = &entry.name;
+            let bookkeeping = name == names::LEDGER || names::is_staged(name);
+            bookkeeping || self.wants(name) || self.prefix.find(name.as_bytes()).is_some()
+        };
+        let kept = entries.into_iter().filter(matters).map(|entry| {
+            let version = entry.stat.transpose()?.map(|stat| stat.version);
+            Ok((entry.name, version))
+        });
+        self.entries.lock().unwrap().extend(kept);
+    }
+}

@@ -1,0 +1,162 @@
+//! The one pipeline: scan, plan, write, commit.
+//!
+//! [`prepare`] scans and holds the listing against the ledger, changing nothing. [`rounds`] then
+//! plans, writes and commits until no source is left.
+
+mod batch;
+mod claiming;
+mod destination;
+mod earlier;
+mod history;
+mod index;
+mod kinds;
+mod options;
+mod prepare;
+mod preview;
+mod refusals;
+mod rounds;
+mod select;
+mod setup;
+mod summary;
+
+use std::collections::HashMap;
+
+pub use options::{PackOptions, Size, SmallBelow, Sources};
+pub use setup::{IN_PLACE_CAP, thread_count, thread_pool};
+pub use summary::{Failure, OutputSummary, Skipped, Summary};
+
+use crate::ledger::{Amendments, Family};
+use crate::scan::{self, FileId, Listing};
+use crate::storage::Stores;
+use crate::{Control, Result, show};
+use destination::Destination;
+use history::{History, Recognised};
+use index::Index;
+use setup::Job;
+use summary::Accounts;
+
+/// Packs the selected files that no earlier run has packed.
+///
+/// A file that cannot be packed does not stop the rest: it is listed in the summary, so check
+/// [`Summary::succeeded`]. After an error or a crash, calling this again finishes the job.
+pub fn pack(options: &PackOptions, stores: &Stores, control: &Control) -> Result<Summary> {
+    let jobs = setup::jobs(options, stores, control)?;
+    // One table's refusal should come before another table is changed.
+    for job in jobs.iter().skip(1) {
+        job.pool
+            .install(|| refusals::of_sources(job, &job.scan()?))?;
+    }
+    let mut summary = Summary {
+        dry_run: options.dry_run,
+        ..Summary::default()
+    };
+    for job in jobs {
+        job.pool.install(|| job.run(&mut summary))?;
+    }
+    Ok(summary)
+}
+
+/// One listing on its way through the pipeline.
+struct Run<'a, 'j> {
+    job: &'j Job<'j>,
+    family: &'a mut Family<'j>,
+    listing: &'a Listing,
+    index: &'a Index<'a>,
+    history: History,
+    destination: Destination<'j>,
+    /// The listed files that are outputs of some ledger.
+    recognised: HashMap<FileId, Recognised>,
+    accounts: Accounts<'a>,
+}
+
+impl Job<'_> {
+    fn scan(&self) -> Result<Listing> {
+        scan::scan(&self.roots, &self.filter, self.control)
+    }
+
+    fn run(&self, summary: &mut Summary) -> Result<()> {
+        let (root, state_dir) = (self.root.clone(), self.state_dir.clone());
+        let mut family = Family::open(self.stores, root, state_dir, self.options.dry_run)?;
+        loop {
+            family.recovered = false;
+            let listing = self.scan()?;
+            let index = Index::new(&listing);
+            // Recovery moves files, and another run's commit changes the ledger, so after either
+            // the listing is no longer to be trusted.
+            let Some((mut run, groups)) =
+                Run::prepare(self, &mut family, &listing, &index, summary)?
+            else {
+                continue;
+            };
+            match self.options.dry_run {
+                true => run.preview(groups),
+                false => run.execute(groups)?,
+            }
+            run.report();
+            return Ok(());
+        }
+    }
+}
+
+impl Run<'_, '_> {
+    fn execute(&mut self, groups: Vec<crate::plan::Group>) -> Result<()> {
+        let Some(ledger) = &self.family.own else {
+            return Ok(());
+        };
+        let staged = self
+            .listing
+            .staged
+            .iter()
+            .filter(|file| self.job.options.in_place && self.job.root.contains(file));
+        let litter: Vec<_> = self
+            .destination
+            .litter()
+            .chain(staged.map(|file| file.path.clone()))
+            .collect();
+        (self.job.root.storage.remove_many(&litter).into_iter()).collect::<Result<()>>()?;
+        ledger.tidy(std::mem::take(&mut self.history.amendments))?;
+
+        let items = groups.iter().flat_map(|group| &group.items);
+        let mut continued: Vec<_> = items
+            .filter(|item| !item.is_whole())
+            .map(|item| item.file)
+            .collect();
+        self.dispose_of_earlier(self.listing.ids(), summary::Fate::AlreadyPacked)?;
+        self.write_and_commit(groups)?;
+        // A file whose last part has just been packed can go only now that all its parts are in.
+        if self.job.settings.disposing && !continued.is_empty() {
+            continued.dedup();
+            (self.history, self.destination) =
+                prepare::consult(self.job, self.family, self.listing, self.index)?;
+            self.dispose_of_earlier(continued.into_iter(), summary::Fate::Packed)?;
+        }
+        (self.family.own.iter()).try_for_each(|ledger| ledger.tidy(Amendments::default()))
+    }
+
+    fn report(self) {
+        let (listing, summary) = (self.listing, &mut *self.accounts.summary);
+        summary.cap = Some(self.job.settings.cap).filter(|&cap| cap != u64::MAX);
+        if let Some(note) = self
+            .job
+            .block_note()
+            .filter(|_| !summary.outputs.is_empty())
+        {
+            summary.note(note);
+        }
+        if listing.unvisited_dirs > 0 && listing.files.is_empty() {
+            let dirs = show::count(listing.unvisited_dirs, "subdirectory");
+            summary.note(format!("{dirs} not searched; -a descends into them"));
+        }
+        if listing.hidden_dirs > 0 && self.job.filter.recursive {
+            let dirs = show::count(listing.hidden_dirs, "hidden directory");
+            summary.note(format!("{dirs} not searched; --hidden takes them"));
+        }
+        summary.warnings.extend(listing.claims.iter().map(|claim| {
+            format!(
+                "{claim} is a source that another run has set aside; if that run is gone, \
+                 repeat its command, or rename the file to have it packed"
+            )
+        }));
+        self.accounts.close();
+    }
+}

@@ -1,0 +1,157 @@
+//! From a listing to the groups that need writing. Nothing is changed here but by recovery.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::destination::{Destination, split};
+use super::history::{History, Recognised, outputs_of_others};
+use super::index::Index;
+use super::setup::Job;
+use super::summary::Accounts;
+use super::{Run, Summary, refusals};
+use crate::ledger::{Family, Ledger};
+use crate::plan::Group;
+use crate::scan::{FileId, Listing};
+use crate::{Result, show};
+
+/// Reads the root's ledger, and looks for the outputs that it records.
+pub fn consult<'j>(
+    job: &'j Job,
+    family: &mut Family,
+    listing: &Listing,
+    index: &Index,
+) -> Result<(History, Destination<'j>)> {
+    let read = |ledger| History::read(ledger, listing, index, job.control);
+    let mut history = family
+        .own
+        .as_ref()
+        .map(read)
+        .transpose()?
+        .unwrap_or_default();
+    let destination = Destination::survey(job.options, family, &mut history.outputs)?;
+    Ok((history, destination))
+}
+
+impl<'a, 'j> Run<'a, 'j> {
+    /// `None` if things have changed since the listing was made.
+    pub(super) fn prepare(
+        job: &'j Job,
+        family: &'a mut Family<'j>,
+        listing: &'a Listing,
+        index: &'a Index,
+        summary: &'a mut Summary,
+    ) -> Result<Option<(Self, Vec<Group>)>> {
+        listing
+            .ledgers
+            .iter()
+            .try_for_each(|dir| family.meet(dir))?;
+        refusals::of_sources(job, listing)?;
+        let revision = |family: &Family| family.own.as_ref().map(Ledger::revision).transpose();
+        let before = revision(family)?.unwrap_or_default();
+        let (history, destination) = consult(job, family, listing, index)?;
+        let stale = |family: &Family| {
+            Result::<_>::Ok(family.recovered || revision(family)?.unwrap_or_default() != before)
+        };
+        if stale(family)? {
+            return Ok(None);
+        }
+        if job.options.overwrite {
+            refusals::of_overwrite(job, &history)?;
+        }
+
+        let mut run = Self {
+            recognised: recognise(job, family, &history, listing, index)?,
+            accounts: Accounts::new(listing, summary),
+            job,
+            family,
+            listing,
+            index,
+            history,
+            destination,
+        };
+        let groups = run.select()?;
+        let dirs = groups.iter().map(|group| &*group.target.dir);
+        run.destination.visit(run.family, dirs)?;
+        if stale(run.family)? {
+            return Ok(None);
+        }
+        run.refuse_strangers(&groups)?;
+        if run.family.own.is_none() && !groups.is_empty() && !job.options.dry_run {
+            run.family.lock()?;
+            run.destination.refresh(run.family)?;
+            if stale(run.family)? {
+                return Ok(None);
+            }
+        }
+        run.forget_missing_outputs();
+        Ok(Some((run, groups)))
+    }
+
+    fn forget_missing_outputs(&mut self) {
+        let (mut repacked, mut forgotten) = (0, 0);
+        for known in self.history.outputs.iter().filter(|known| !known.counts()) {
+            self.history
+                .amendments
+                .forgotten
+                .insert(known.record.id.clone());
+            repacked += u64::from(known.sources_here > 0);
+            forgotten += u64::from(known.sources_here == 0);
+        }
+        for (count, what) in [
+            (repacked, "their sources are packed again"),
+            (forgotten, "the ledger forgets them"),
+        ] {
+            if count > 0 {
+                let outputs = show::count(count, "earlier output");
+                (self.accounts.summary)
+                    .note(format!("{outputs} removed since the last run: {what}"));
+            }
+        }
+    }
+}
+
+/// Finds the listed files that are outputs.
+fn recognise(
+    job: &Job,
+    family: &Family,
+    history: &History,
+    listing: &Listing,
+    index: &Index,
+) -> Result<HashMap<FileId, Recognised>> {
+    // Only a ledger in or above the scanned directories can have outputs among the sources.
+    let is_near = |ledger: &&Ledger| {
+        let scanned = listing
+            .ledgers
+            .iter()
+            .any(|dir| dir.uri() == ledger.root.uri());
+        scanned
+            || (job.roots.iter())
+                .any(|root| ledger.root.contains(&root.base) && root.base.contains(&job.root))
+    };
+    let others = outputs_of_others(family.others.values().filter(is_near), index)?;
+    let present = history
+        .outputs
+        .iter()
+        .filter(|known| known.present.is_some());
+    let own = present.map(|known| {
+        let doubles = !job.options.in_place || known.sources_here > 0;
+        let uri = job.root.join(&known.record.path).uri();
+        (uri, Recognised::new(&job.root, &known.record, doubles))
+    });
+    let listed = others
+        .into_iter()
+        .chain(own)
+        .filter_map(|(uri, mut output)| {
+            let (dir, name) = split(Path::new(&uri));
+            let file = index.at(dir.as_os_str(), name)?;
+            // What a compaction from above made of our outputs holds our sources just the same.
+            let ours = |known: &super::history::Known| {
+                known.record.superseded
+                    && job.root.join(&known.record.path).parent().uri() == dir.as_os_str()
+            };
+            output.doubles |=
+                !job.options.in_place && output.in_place && history.outputs.iter().any(ours);
+            Some((file, output))
+        });
+    Ok(listed.collect())
+}

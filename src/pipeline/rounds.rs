@@ -1,0 +1,136 @@
+//! Planning, writing and committing until no source is left.
+//!
+//! The first round plans by names. Sources that turn out to be of another kind, that do not fit
+//! after all, or whose output had to be undone are planned again, with their kinds now known.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use super::Run;
+use super::batch::Batch;
+use crate::format::{self, Kind};
+use crate::plan::{self, Group, Item, Limits, Task};
+use crate::write::{Aside, Oversize, Writer};
+use crate::{Progress, Result, names};
+
+impl Run<'_, '_> {
+    pub(super) fn write_and_commit(&mut self, mut groups: Vec<Group>) -> Result<()> {
+        let (job, listing) = (self.job, self.listing);
+        let writer = Writer::new(listing, &job.root, &job.settings, job.control, &job.pool);
+        let mut batch = Batch::default();
+        groups
+            .par_iter_mut()
+            .for_each(|group| self.correct_guess(group, &writer));
+        while !groups.is_empty() {
+            let tasks = self.plan(groups);
+            let items = || tasks.iter().flat_map(|task| &task.items);
+            job.control.report(Progress::Planned {
+                files: items().count() as u64,
+                bytes: items()
+                    .map(|item| listing.file(item.file).version.size)
+                    .sum(),
+            });
+            writer.run(&tasks, &mut |unit| {
+                self.take(&mut batch, &tasks[unit.task], unit)
+            })?;
+            if !job.options.overwrite || batch.again.is_empty() {
+                self.commit(&mut batch)?;
+            }
+            groups = self.regroup(&mut batch)?;
+        }
+        self.commit(&mut batch)?;
+        batch.kinds.explain(self.accounts.summary);
+        batch.tell(self.accounts.summary);
+        Ok(())
+    }
+
+    pub(super) fn plan(&self, groups: Vec<Group>) -> Vec<Task> {
+        let limits = Limits {
+            cap: self.job.settings.cap,
+            ordered: self.job.options.ordered,
+            cuts: self.job.options.oversize == Oversize::Split,
+        };
+        let listing = self.listing;
+        let tasks = groups
+            .into_par_iter()
+            .flat_map_iter(|group| plan::tasks(group, listing, limits));
+        tasks.collect()
+    }
+
+    /// Hive writes Parquet and ORC with no extension. Taken for text, they would be planned into
+    /// bins that their merged size leaves half empty.
+    fn correct_guess(&self, group: &mut Group, writer: &Writer) {
+        let size = |item: &Item| item.size(self.listing);
+        let several_bins = group.items.iter().map(size).sum::<u64>() > self.job.settings.cap;
+        let first = group.items.iter().find(|item| size(item) > 0);
+        let unlabelled =
+            first.filter(|item| names::extension(&self.listing.file(item.file).name).is_empty());
+        let found = unlabelled
+            .filter(|_| several_bins)
+            .and_then(|item| writer.kind_of(item.file));
+        if let Some(kind) = found.filter(|kind| !kind.is_predictable()) {
+            (group.kind, group.predictable) = (kind, false);
+        }
+    }
+
+    /// Settles what single files left open, one output directory at a time.
+    fn regroup(&mut self, batch: &mut Batch) -> Result<Vec<Group>> {
+        let mut by_dir = HashMap::<PathBuf, BTreeMap<Kind, Vec<Item>>>::new();
+        for (dir, kind, item) in batch.again.drain(..) {
+            by_dir
+                .entry(dir)
+                .or_default()
+                .entry(kind)
+                .or_default()
+                .push(item);
+        }
+        let mut items = Vec::new();
+        for (dir, kinds) in by_dir {
+            let (settled, open): (Vec<_>, Vec<_>) =
+                kinds.into_iter().partition(|(kind, _)| kind.is_settled());
+            let mut taken = batch.kinds.in_dir(&dir);
+            taken.extend(settled.iter().map(|(kind, _)| kind.clone()));
+            let counts: Vec<_> = open
+                .iter()
+                .map(|(kind, items)| (kind.clone(), items.len()))
+                .collect();
+            let verdicts = format::settle(&counts, &taken).into_iter().zip(open);
+            let verdicts = verdicts.map(|(verdict, (_, items))| (verdict, items));
+            let start = items.len();
+            for (verdict, of_kind) in settled
+                .into_iter()
+                .map(|(kind, items)| (Ok(kind), items))
+                .chain(verdicts)
+            {
+                for item in of_kind {
+                    match &verdict {
+                        Ok(kind) => items.push((item, kind.clone())),
+                        Err(error) => self
+                            .accounts
+                            .leave(item.file, Aside::from_error(error.clone())?),
+                    }
+                }
+            }
+            self.join_empty_files(&mut items[start..]);
+        }
+        items.sort_unstable_by_key(|(item, _)| *item);
+        self.group(items.into_iter(), true)
+    }
+
+    /// An empty file should not make an output of its own where it can go with others.
+    fn join_empty_files(&self, items: &mut [(Item, Kind)]) {
+        let is_empty = |item: &Item| self.listing.file(item.file).version.size == 0;
+        let is_text = |kind: &Kind| !kind.format.merges_records();
+        let host = items
+            .iter()
+            .find(|(item, kind)| !is_empty(item) && is_text(kind));
+        if let Some((_, host)) = host.cloned() {
+            let empty = items
+                .iter_mut()
+                .filter(|(item, kind)| is_empty(item) && is_text(kind));
+            empty.for_each(|(_, kind)| *kind = host.clone());
+        }
+    }
+}

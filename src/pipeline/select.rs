@@ -1,0 +1,163 @@
+//! Which listed files, or parts of them, this run should write.
+
+use std::os::unix::ffi::OsStrExt;
+
+use rayon::prelude::*;
+
+use super::summary::{Fate, Routine};
+use super::{Run, Sources};
+use crate::format::{self, Kind};
+use crate::plan::{self, Group, Item};
+use crate::scan::{FileId, tables};
+use crate::write::{Aside, Oversize};
+use crate::{Result, names};
+
+impl Run<'_, '_> {
+    pub(super) fn select(&mut self) -> Result<Vec<Group>> {
+        let (listing, options) = (self.listing, self.job.options);
+        for (file, aside) in std::mem::take(&mut self.history.unreadable) {
+            self.accounts.leave(file, aside);
+        }
+        if self.job.settings.disposing {
+            for file in tables::newest_of_kafka_partitions(listing) {
+                let reason =
+                    "the newest of its Kafka partition, from whose name Kafka Connect recovers";
+                self.accounts.skip(file, reason);
+            }
+        }
+        let mut items = Vec::new();
+        for file in listing.ids() {
+            let before = items.len();
+            match self.routine_skip(file) {
+                Some(routine) => self.accounts.settle(file, Fate::Routine(routine)),
+                None if self.accounts.fate(file) != Fate::Open => {}
+                None if options.overwrite => items.push(Item::whole(file)),
+                None => self.history.remaining(file, &mut items),
+            }
+            if items.len() == before && self.accounts.fate(file) == Fate::Open {
+                self.accounts.settle(file, Fate::AlreadyPacked);
+            }
+        }
+        let guess = |item: Item| {
+            (
+                item,
+                format::guess(&listing.file(item.file).name, &options.formats),
+            )
+        };
+        self.group(items.into_iter().map(guess), false)
+    }
+
+    fn routine_skip(&self, file: FileId) -> Option<Routine> {
+        let (job, name) = (self.job, &*self.listing.file(file).name);
+        let dir = &self.listing.dir_of(file).location;
+        let renamed = matches!(job.options.sources(), Sources::Rename(suffix) if name.as_bytes().ends_with(suffix.as_bytes()));
+        let aside =
+            [&job.archive, &job.state_dir].map(|at| at.as_ref().is_some_and(|at| at.contains(dir)));
+        let is_manifest = || name.as_bytes().starts_with(b".manifest-");
+        if !self.recognised.is_empty()
+            && self
+                .recognised
+                .get(&file)
+                .is_some_and(|output| output.doubles)
+        {
+            Some(Routine::OwnOutput)
+        } else if renamed || aside[0] {
+            Some(Routine::Disposed)
+        } else if (aside[1] && is_manifest())
+            || (job.options.in_place
+                && (name == "_SUCCESS" || names::sidecar_owner(name).is_some()))
+        {
+            Some(Routine::Marker)
+        } else {
+            None
+        }
+    }
+
+    /// Groups `items`, less those that are not to be written.
+    pub(super) fn group(
+        &mut self,
+        items: impl Iterator<Item = (Item, Kind)>,
+        confirmed: bool,
+    ) -> Result<Vec<Group>> {
+        let (mut groups, unmatched) = self.job.grouper.group(self.listing, items, confirmed);
+        for file in unmatched {
+            self.accounts.skip(file, "--group-by does not match");
+        }
+        let formats = &self.job.options.formats;
+        for group in groups.iter_mut().filter(|_| formats.compress.is_some()) {
+            let expands =
+                |item: &Item| format::expands(&self.listing.file(item.file).name, formats);
+            group.predictable &= !group.items.iter().any(expands);
+        }
+        if self.job.options.in_place {
+            groups
+                .iter_mut()
+                .for_each(|group| self.narrow_to_small(group));
+            groups.retain(|group| !group.items.is_empty());
+            self.drop_foreign_owners(&mut groups)?;
+        }
+        let (cap, policy) = (self.job.settings.cap, self.job.options.oversize);
+        let left_out = matches!(policy, Oversize::Skip | Oversize::Fail);
+        for group in groups
+            .iter_mut()
+            .filter(|group| left_out && group.predictable)
+        {
+            for item in group
+                .items
+                .extract_if(.., |item| item.size(self.listing) > cap)
+            {
+                self.accounts.leave(item.file, Aside::oversize(policy));
+            }
+        }
+        groups.retain(|group| !group.items.is_empty());
+        Ok(groups)
+    }
+
+    /// A part of a file is always taken: the rest of that file is in an output already.
+    fn narrow_to_small(&mut self, group: &mut Group) {
+        let cap = self.job.settings.cap;
+        let small_below = self.job.options.small_below.unwrap_or_default().under(cap);
+        let is_large = |item: &mut Item| item.is_whole() && item.size(self.listing) >= small_below;
+        for item in group.items.extract_if(.., is_large) {
+            self.accounts
+                .settle(item.file, Fate::Routine(Routine::NotSmall));
+        }
+        let describe = |item: &Item| {
+            let earlier = self
+                .recognised
+                .get(&item.file)
+                .is_some_and(|output| output.in_place);
+            (item.size(self.listing), earlier)
+        };
+        let files: Vec<_> = group.items.iter().map(describe).collect();
+        let mut worth = plan::worth_compacting(&files, cap).into_iter().peekable();
+        let mut indexes = 0..;
+        let stays = |item: &mut Item| {
+            worth.next_if_eq(&indexes.next().unwrap_or(0)).is_none() && item.is_whole()
+        };
+        for item in group.items.extract_if(.., stays) {
+            self.accounts
+                .settle(item.file, Fate::Routine(Routine::NoGain));
+        }
+    }
+
+    fn drop_foreign_owners(&mut self, groups: &mut [Group]) -> Result<()> {
+        let root = &self.job.root;
+        let can_keep = |group: &Group| match &group.target.inherits {
+            Some((_, access)) => root
+                .storage
+                .can_assign(&root.join(&group.target.dir).path, access),
+            None => Ok(true),
+        };
+        let verdicts: Vec<_> = groups.par_iter().map(can_keep).collect::<Result<_>>()?;
+        for (group, _) in groups.iter_mut().zip(verdicts).filter(|(_, kept)| !kept) {
+            for item in group.items.drain(..) {
+                self.accounts.skip(
+                    item.file,
+                    "an output could not be given its owner and group",
+                );
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! Sorting files into groups that may never share an output.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::Item;
+use crate::format::Kind;
+use crate::scan::{FileId, Listing};
+use crate::storage::Access;
+use crate::{Error, Result, names};
+
+/// A capture is cut to this many characters in an output's name.
+const CAPTURE_LIMIT: usize = 48;
+
+/// Which source directories reappear under the output directory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    /// Paths down to the last `key=value` directory, whose value exists nowhere else.
+    #[default]
+    Partitions,
+    /// Every directory.
+    KeepDirs,
+    /// None.
+    Flatten,
+}
+
+/// Where a group's outputs go, and what they inherit.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Target {
+    /// The directory, relative to the output root.
+    #[serde(with = "crate::spell::path")]
+    pub dir: PathBuf,
+    /// What `--group-by` captured.
+    pub capture: Option<Vec<u8>>,
+    /// The sources' extension and access, where outputs take their place.
+    pub inherits: Option<(String, Arc<Access>)>,
+}
+
+impl Target {
+    /// What stands before an output's number.
+    pub fn stem(&self, prefix: &str) -> String {
+        let Some(capture) = &self.capture else {
+            return prefix.to_owned();
+        };
+        // A capture must not make the name a path, a glob, or one that HDFS forbids or hides.
+        let safe = |c: char| {
+            if c.is_alphanumeric() || "-.+".contains(c) {
+                c
+            } else {
+                '_'
+            }
+        };
+        let text = String::from_utf8_lossy(capture);
+        let label: String = text.chars().map(safe).take(CAPTURE_LIMIT).collect();
+        match label.trim_start_matches(['.', '_']) {
+            "" => prefix.to_owned(),
+            label => format!("{label}-{prefix}"),
+        }
+    }
+}
+
+/// Sources of one kind with one target, in natural path order.
+pub struct Group {
+    pub target: Arc<Target>,
+    pub kind: Kind,
+    /// Whether the kind comes from the files' content, not their names.
+    pub confirmed: bool,
+    /// Whether the listed sizes tell the outputs' sizes.
+    pub predictable: bool,
+    pub items: Vec<Item>,
+}
+
+pub struct Grouper {
+    layout: Layout,
+    group_by: Option<Regex>,
+    in_place: bool,
+}
+
+impl Grouper {
+    pub fn new(layout: Layout, group_by: Option<&str>, in_place: bool) -> Result<Self> {
+        let invalid = |why: &dyn std::fmt::Display| Error::usage(format!("--group-by: {why}"));
+        let group_by = (group_by.map(Regex::new).transpose()).map_err(|error| invalid(&error))?;
+        if (group_by.as_ref()).is_some_and(|regex| regex.captures_len() == 1) {
+            return Err(invalid(&"the regex needs a (capture) to group by"));
+        }
+        Ok(Self {
+            layout: if in_place { Layout::KeepDirs } else { layout },
+            group_by,
+            in_place,
+        })
+    }
+
+    /// Groups come in the order of their first files. Also gives the files that `--group-by`
+    /// does not match.
+    pub fn group(
+        &self,
+        listing: &Listing,
+        items: impl IntoIterator<Item = (Item, Kind)>,
+        confirmed: bool,
+    ) -> (Vec<Group>, Vec<FileId>) {
+        let (mut groups, mut unmatched) = (Vec::<Group>::new(), Vec::new());
+        let mut indexes = HashMap::new();
+        let mut last: Option<(FileId, usize)> = None;
+        for (item, kind) in items {
+            let same = last.filter(|&(file, index)| {
+                groups[index].kind == kind && self.surely_same_target(listing, file, item.file)
+            });
+            let index = same.map(|(_, index)| index).or_else(|| {
+                let target = Arc::new(self.target(listing, item.file)?);
+                Some(
+                    *indexes
+                        .entry((target, kind))
+                        .or_insert_with_key(|(target, kind)| {
+                            groups.push(Group {
+                                target: target.clone(),
+                                kind: kind.clone(),
+                                confirmed,
+                                predictable: kind.is_predictable(),
+                                items: Vec::new(),
+                            });
+                            groups.len() - 1
+                        }),
+                )
+            });
+            match index {
+                Some(index) => groups[index].items.push(item),
+                None => unmatched.push(item.file),
+            }
+            last = index.map(|index| (item.file, index));
+        }
+        (groups, unmatched)
+    }
+
+    fn surely_same_target(&self, listing: &Listing, a: FileId, b: FileId) -> bool {
+        let (a, b) = (listing.file(a), listing.file(b));
+        let alike =
+            || a.access == b.access && names::extension(&a.name) == names::extension(&b.name);
+        a.dir == b.dir && self.group_by.is_none() && (!self.in_place || alike())
+    }
+
+    /// `None` if `--group-by` does not match the file.
+    pub fn target(&self, listing: &Listing, id: FileId) -> Option<Target> {
+        let (file, relative) = (listing.file(id), &listing.dir_of(id).relative);
+        let capture = match &self.group_by {
+            None => None,
+            Some(regex) => {
+                let path = relative.join(&*file.name);
+                let found = regex.captures(path.as_os_str().as_bytes())?;
+                let parts = found.iter().skip(1).flatten().map(|part| part.as_bytes());
+                Some(parts.collect::<Vec<_>>().join(&b'/'))
+            }
+        };
+        let is_partition = |dir: &&Path| dir.file_name().is_some_and(names::is_partition);
+        let dir = match self.layout {
+            Layout::Partitions => relative.ancestors().find(is_partition),
+            Layout::KeepDirs => Some(relative.as_path()),
+            Layout::Flatten => None,
+        };
+        let inherits = || (names::extension(&file.name).to_owned(), file.access.clone());
+        Some(Target {
+            dir: dir.map(Path::to_owned).unwrap_or_default(),
+            capture,
+            inherits: self.in_place.then(inherits),
+        })
+    }
+}

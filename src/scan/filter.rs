@@ -1,0 +1,167 @@
+//! Choosing files by name and age.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+
+use globset::{GlobBuilder, GlobSet};
+use jiff::Timestamp;
+
+use crate::names::is_hidden;
+use crate::{Error, Result, show};
+
+const UNFINISHED: [&str; 5] = ["._COPYING_", ".tmp", ".inprogress", ".part", ".filepart"];
+
+/// Which files a command works on.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Directories, files or globs, as local paths or URIs.
+    pub paths: Vec<OsString>,
+    /// Base-name globs, of which a file must match one. With none, every name matches.
+    pub names: Vec<String>,
+    /// Base-name globs for files and directories to pass over.
+    pub exclude: Vec<String>,
+    /// Whether to descend into subdirectories.
+    pub recursive: bool,
+    /// Whether to take hidden names and unfinished uploads too.
+    pub hidden: bool,
+    /// Take only files last modified at least this long ago.
+    pub min_age: Option<Duration>,
+    /// Take only files last modified at most this long ago.
+    pub max_age: Option<Duration>,
+}
+
+/// Globs over base names.
+#[derive(Clone, Debug)]
+pub struct NameSet {
+    globs: GlobSet,
+    patterns: Vec<String>,
+}
+
+impl NameSet {
+    pub fn new(patterns: &[String]) -> Result<Self> {
+        let glob = |pattern: &String| {
+            let invalid = |why: &str| {
+                Error::usage(format!(
+                    "cannot use the glob '{}': {why}",
+                    show::name(pattern)
+                ))
+            };
+            if pattern.contains('/') {
+                return Err(invalid(
+                    "it is matched against base names, which have no '/'",
+                ));
+            }
+            let glob = GlobBuilder::new(pattern).backslash_escape(true).build();
+            glob.map_err(|error| invalid(&error.kind().to_string()))
+        };
+        let globs = patterns.iter().map(glob).collect::<Result<Vec<_>>>()?;
+        Ok(Self {
+            globs: GlobSet::new(globs).map_err(Error::usage)?,
+            patterns: patterns.to_vec(),
+        })
+    }
+
+    pub fn has(&self, name: &OsStr) -> bool {
+        !self.globs.is_empty() && self.globs.is_match(name)
+    }
+
+    /// With no globs at all, every name is admitted.
+    pub fn admits(&self, name: &OsStr) -> bool {
+        self.globs.is_empty() || self.globs.is_match(name)
+    }
+
+    /// Whether a glob that matches `name` also has the property `plain`.
+    fn spells_out(&self, name: &OsStr, plain: impl Fn(&str) -> bool) -> bool {
+        let mut matching = self.globs.matches(name).into_iter();
+        matching.any(|index| plain(&self.patterns[index]))
+    }
+
+    /// Whether `name` is hidden and no glob plainly asks for it.
+    pub fn hides(&self, name: &OsStr) -> bool {
+        is_hidden(name) && !self.spells_out(name, |glob| is_hidden(glob.as_ref()))
+    }
+}
+
+/// A [`Selection`], ready to judge files.
+pub struct Filter {
+    names: NameSet,
+    exclude: NameSet,
+    hidden: bool,
+    newest: i128,
+    oldest: i128,
+    pub recursive: bool,
+    /// Whether every file's ACL must be known.
+    pub acls: bool,
+}
+
+impl Filter {
+    pub fn new(selection: &Selection) -> Result<Self> {
+        let now = Timestamp::now().as_nanosecond();
+        let time = |age: Duration| now - age.as_nanos() as i128;
+        let newest = selection.min_age.filter(|age| !age.is_zero());
+        let (newest, oldest) = (
+            newest.map_or(i128::MAX, time),
+            selection.max_age.map_or(i128::MIN, time),
+        );
+        if newest < oldest {
+            return Err(Error::usage(
+                "--min-age is above --max-age, so no file can match",
+            ));
+        }
+        Ok(Self {
+            names: NameSet::new(&selection.names)?,
+            exclude: NameSet::new(&selection.exclude)?,
+            hidden: selection.hidden,
+            recursive: selection.recursive,
+            acls: false,
+            newest,
+            oldest,
+        })
+    }
+
+    /// For walking a tree without examining any file.
+    pub fn directories_only() -> Result<Self> {
+        Self::new(&Selection {
+            names: vec![crate::names::LEDGER.into()],
+            recursive: true,
+            ..Selection::default()
+        })
+    }
+
+    pub fn matches(&self, name: &OsStr) -> bool {
+        self.names.admits(name) && !self.excludes(name)
+    }
+
+    pub fn excludes(&self, name: &OsStr) -> bool {
+        self.exclude.has(name)
+    }
+
+    pub fn hides_dir(&self, name: &OsStr, glob: Option<&NameSet>) -> bool {
+        !self.hidden && glob.map_or(is_hidden(name), |glob| glob.hides(name))
+    }
+
+    /// Why a matching name is skipped, if it is. `glob` is the one from the path that found it.
+    pub fn objection(&self, name: &OsStr, glob: Option<&NameSet>) -> Option<&'static str> {
+        let sets = || [Some(&self.names), glob].into_iter().flatten();
+        if self.hidden {
+            return None;
+        }
+        if sets().all(|set| set.hides(name)) {
+            return Some("hidden name (--hidden takes it)");
+        }
+        let mut suffixes = UNFINISHED.iter();
+        let suffix = suffixes.find(|suffix| name.as_bytes().ends_with(suffix.as_bytes()))?;
+        let asked = sets().any(|set| set.spells_out(name, |glob| glob.ends_with(&suffix[1..])));
+        (!asked).then_some("unfinished upload (--hidden takes it)")
+    }
+
+    /// Why a file last modified at `mtime` is skipped, if it is.
+    pub fn age_objection(&self, mtime: i64) -> Option<&'static str> {
+        match i128::from(mtime) {
+            mtime if mtime > self.newest => Some("younger than --min-age"),
+            mtime if mtime < self.oldest => Some("older than --max-age"),
+            _ => None,
+        }
+    }
+}

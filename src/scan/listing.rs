@@ -1,0 +1,83 @@
+//! What a scan found. There may be millions of files, so each costs as few bytes as it can.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::Error;
+use crate::storage::{Access, FileRef, Location, Version};
+
+/// A file's index in [`Listing::files`].
+pub type FileId = u32;
+
+#[derive(Default)]
+pub struct Listing {
+    /// Every directory that was listed.
+    pub dirs: Vec<Dir>,
+    /// The selected files, in natural path order.
+    pub files: Vec<File>,
+    /// How many matching files were skipped, by reason.
+    pub skipped: BTreeMap<&'static str, u64>,
+    /// Matching files that could not be examined.
+    pub failed: Vec<(Location, Error)>,
+    /// Directories that could not be listed.
+    pub unlisted: Vec<(Location, Error)>,
+    /// Subdirectories passed over because the scan was not recursive.
+    pub unvisited_dirs: u64,
+    /// Subdirectories passed over for their hidden names.
+    pub hidden_dirs: u64,
+    /// Directories that hold a ledger.
+    pub ledgers: Vec<Location>,
+    /// Sources that some run has renamed on their way out.
+    pub claims: Vec<Location>,
+    /// Outputs that some run has not finished.
+    pub staged: Vec<Location>,
+    /// Entries that may mark a managed table.
+    pub table_markers: Vec<Location>,
+    /// A `key=value` directory or a `_SUCCESS` file, if any was seen.
+    pub dataset_sign: Option<Location>,
+}
+
+pub struct Dir {
+    pub location: Location,
+    /// Its path below the directory that all the scanned paths share.
+    pub relative: PathBuf,
+}
+
+pub struct File {
+    /// Its directory's index in [`Listing::dirs`].
+    pub dir: u32,
+    pub name: Box<OsStr>,
+    pub version: Version,
+    pub access: Arc<Access>,
+    /// Whether a Hadoop `.name.crc` lies beside it.
+    pub has_sidecar: bool,
+}
+
+impl Listing {
+    pub fn file(&self, id: FileId) -> &File {
+        &self.files[id as usize]
+    }
+
+    pub fn dir_of(&self, id: FileId) -> &Dir {
+        &self.dirs[self.file(id).dir as usize]
+    }
+
+    pub fn location(&self, id: FileId) -> Location {
+        self.dir_of(id).location.join(&*self.file(id).name)
+    }
+
+    pub fn file_ref(&self, id: FileId) -> FileRef<'_> {
+        let file = self.file(id);
+        FileRef {
+            dir: &self.dir_of(id).location.path,
+            name: &file.name,
+            version: file.version,
+        }
+    }
+
+    pub fn ids(&self) -> std::ops::Range<FileId> {
+        0..self.files.len() as FileId
+    }
+}

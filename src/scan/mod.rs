@@ -1,0 +1,13 @@
+//! Which files count: paths, globs, hidden and unfinished names, age, and managed tables.
+
+mod filter;
+mod listing;
+mod natural;
+mod roots;
+pub mod tables;
+mod walk;
+
+pub use filter::{Filter, NameSet, Selection};
+pub use listing::{Dir, File, FileId, Listing};
+pub use roots::Root;
+pub use walk::scan;

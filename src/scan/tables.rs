@@ -1,0 +1,141 @@
+//! Tables whose files only their own engine may move, and files whose names carry meaning.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::{FileId, Listing};
+use crate::storage::{FileKind, Location};
+use crate::{Error, ErrorKind, Result};
+
+/// The entries at a table's root that give it away; Hive ACID has a pattern instead.
+const MARKERS: [&str; 6] = [
+    "_delta_log",
+    ".hoodie",
+    "_spark_metadata",
+    "metadata",
+    "snapshot",
+    "_orc_acid_version",
+];
+
+pub(super) fn is_marker(name: &OsStr) -> bool {
+    MARKERS.iter().any(|marker| name == *marker) || is_acid_dir(name.as_bytes())
+}
+
+fn is_acid_dir(name: &[u8]) -> bool {
+    let prefixes = ["base_", "delta_", "delete_delta_"];
+    let after = |prefix: &&str| name.strip_prefix(prefix.as_bytes());
+    // Hive pads write ids to seven digits. `delta_20270102` is more likely someone's date.
+    let rest = prefixes.iter().find_map(after).unwrap_or_default();
+    let mut ids = rest.split(|&b| b == b'_');
+    let is_id = |id: &[u8]| id.len() >= 7 && id.iter().all(u8::is_ascii_digit);
+    (ids.next()).is_some_and(|id| is_id(id) && (id.len() == 7 || ids.next().is_some_and(is_id)))
+}
+
+/// The kind of table that `marker` belongs to, and that table's own way to compact.
+fn identify(marker: &Location) -> Result<Option<(&'static str, &'static str)>> {
+    let holds = |dir: &Location, test: fn(&[u8]) -> bool| {
+        let is_dir = dir.stat()?.is_some_and(|stat| stat.kind == FileKind::Dir);
+        let found = is_dir && (dir.entries(|_| false)?.iter()).any(|e| test(e.name.as_bytes()));
+        Ok::<_, Error>(found)
+    };
+    let name = marker.path.file_name().unwrap_or_default();
+    Ok(match name.as_bytes() {
+        b"_delta_log" => Some(("a Delta Lake table", "run OPTIMIZE on it")),
+        b".hoodie" => Some(("a Hudi table", "run CALL run_clustering(table => ...)")),
+        b"_spark_metadata" => Some((
+            "the output of a Spark streaming query, which lists its files in _spark_metadata",
+            "have Spark read it and write a new table with repartition()",
+        )),
+        b"metadata" => holds(marker, |name| {
+            name.ends_with(b".metadata.json") || name.ends_with(b".metadata.json.gz")
+        })?
+        .then_some((
+            "an Iceberg table",
+            "run CALL system.rewrite_data_files(...)",
+        )),
+        b"snapshot" => {
+            let schemas = marker.at(marker.path.with_file_name("schema"));
+            holds(&schemas, |name| name.starts_with(b"schema-"))?
+                .then_some(("a Paimon table", "run CALL sys.compact(table => ...)"))
+        }
+        _ => Some(("a Hive ACID table", "run ALTER TABLE ... COMPACT 'major'")),
+    })
+}
+
+fn refuse_marker(marker: &Location) -> Result<()> {
+    let Some((what, way_out)) = identify(marker)? else {
+        return Ok(());
+    };
+    let table = marker.parent();
+    Err(Error::refused(format!(
+        "{table} is {what}: merging its files would damage it or bring back deleted rows; {way_out}"
+    )))
+}
+
+/// Refuses if one of `dirs` lies in a managed table, or the scan met one.
+pub fn refuse_managed<'a>(
+    dirs: impl IntoIterator<Item = &'a Location>,
+    listing: &Listing,
+) -> Result<()> {
+    let mut checked = HashSet::new();
+    for dir in dirs {
+        let above = dir.path.ancestors().map(|path| dir.at(path));
+        for dir in above.take_while(|dir| checked.insert(dir.uri())) {
+            if is_acid_dir(dir.path.file_name().unwrap_or_default().as_bytes()) {
+                refuse_marker(&dir)?;
+            }
+            for marker in MARKERS.map(|name| dir.join(name)) {
+                match marker.exists() {
+                    Ok(true) => refuse_marker(&marker)?,
+                    Err(error) if error.is(ErrorKind::Unavailable) => return Err(error),
+                    _ => {}
+                }
+            }
+        }
+    }
+    listing.table_markers.iter().try_for_each(refuse_marker)
+}
+
+/// Refuses if a file's name says which bucket its rows are in.
+pub fn refuse_bucketed(listing: &Listing) -> Result<()> {
+    static BUCKETED: LazyLock<Regex> = LazyLock::new(|| {
+        let spark_hive_presto = r"^part-.*_\d{5}\.c\d{3}|^bucket_\d{5}|_bucket-\d{5}";
+        Regex::new(&format!("(?-u){spark_hive_presto}")).expect("the pattern is valid")
+    });
+    let mut files = listing.ids();
+    match files.find(|&id| BUCKETED.is_match(listing.file(id).name.as_bytes())) {
+        None => Ok(()),
+        Some(id) => Err(Error::refused(format!(
+            "{} belongs to a bucketed table, where a file's name says which rows it has; \
+             rewrite the table with INSERT OVERWRITE instead",
+            listing.location(id)
+        ))),
+    }
+}
+
+/// The newest file of each Kafka partition, from whose name Kafka Connect recovers its offset.
+pub fn newest_of_kafka_partitions(listing: &Listing) -> Vec<FileId> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)^(.+\+\d+)\+\d+\+(\d+)(\.|$)").expect("the pattern is valid")
+    });
+    let mut newest = HashMap::<&[u8], (u64, Vec<FileId>)>::new();
+    for id in listing.ids() {
+        let name = listing.file(id).name.as_bytes();
+        let Some(found) = name.contains(&b'+').then(|| NAME.captures(name)).flatten() else {
+            continue;
+        };
+        let end = String::from_utf8_lossy(&found[2])
+            .parse()
+            .unwrap_or(u64::MAX);
+        let (best, files) = newest.entry(&name[..found[1].len()]).or_default();
+        if end > *best {
+            (*best, *files) = (end, Vec::new());
+        }
+        files.extend((end == *best).then_some(id));
+    }
+    newest.into_values().flat_map(|(_, files)| files).collect()
+}

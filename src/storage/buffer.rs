@@ -1,0 +1,70 @@
+//! Read buffers that are used again. A fresh one costs more in page faults than it does to fill.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Mutex;
+
+use bytes::Bytes;
+
+/// Smaller buffers come cheaply from the allocator.
+const POOLED_FROM: usize = 64 << 10;
+/// The most that idle buffers hold together.
+const POOL_BYTES: usize = 24 << 20;
+
+static IDLE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+/// Bytes to be overwritten; they may hold anything at first.
+pub struct Buffer {
+    storage: Vec<u8>,
+    length: usize,
+}
+
+impl Buffer {
+    pub fn new(length: usize) -> Self {
+        let storage = if length < POOLED_FROM {
+            vec![0; length]
+        } else {
+            let class = length.next_power_of_two();
+            let mut idle = IDLE.lock().unwrap();
+            let warmest = idle.iter().rposition(|storage| storage.len() == class);
+            warmest.map_or_else(|| vec![0; class], |at| idle.remove(at))
+        };
+        Self { storage, length }
+    }
+
+    /// The buffer returns to the pool when the last slice of the result is dropped.
+    pub fn freeze(self) -> Bytes {
+        Bytes::from_owner(self)
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.storage[..self.length]
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.storage[..self.length]
+    }
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if (POOLED_FROM..=POOL_BYTES / 2).contains(&self.storage.len()) {
+            let mut idle = IDLE.lock().unwrap();
+            idle.push(std::mem::take(&mut self.storage));
+            while idle.iter().map(Vec::len).sum::<usize>() > POOL_BYTES {
+                idle.remove(0);
+            }
+        }
+    }
+}

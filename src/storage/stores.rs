@@ -1,0 +1,101 @@
+//! From a path or URI as a user typed it to a [`Location`].
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use super::local::Local;
+use super::{HdfsOptions, Location, Storage, hdfs};
+use crate::{Error, Result, show};
+
+type Layer = dyn Fn(Arc<dyn Storage>) -> Arc<dyn Storage> + Send + Sync;
+
+/// The storages that a program uses. Each is connected once, when a path first names it.
+#[derive(Default)]
+pub struct Stores {
+    hdfs: HdfsOptions,
+    layer: Option<Box<Layer>>,
+    connected: Mutex<HashMap<(String, String), Arc<dyn Storage>>>,
+}
+
+impl Stores {
+    /// Stores that reach HDFS with these options.
+    pub fn new(hdfs: HdfsOptions) -> Self {
+        Self {
+            hdfs,
+            ..Self::default()
+        }
+    }
+
+    /// Wraps every storage, for instance to count calls or to inject faults.
+    pub fn layered(
+        mut self,
+        layer: impl Fn(Arc<dyn Storage>) -> Arc<dyn Storage> + Send + Sync + 'static,
+    ) -> Self {
+        self.layer = Some(Box::new(layer));
+        self
+    }
+
+    /// Resolves a local path, or a `file:`, `hdfs:` or `viewfs:` URI. As in Hadoop, the path of a
+    /// URI is taken as it stands, with no percent-decoding.
+    pub fn locate(&self, typed: impl AsRef<OsStr>) -> Result<Location> {
+        let (storage, path) = self.split(typed.as_ref())?;
+        let path = storage.resolve(path)?;
+        Ok(Location { storage, path })
+    }
+
+    /// The inverse of [`Location::uri`].
+    pub(crate) fn locate_resolved(&self, uri: &OsStr) -> Result<Location> {
+        let (storage, path) = self.split(uri)?;
+        let path = path.to_owned();
+        Ok(Location { storage, path })
+    }
+
+    /// The storage that `typed` names, and its path there, unresolved.
+    pub(crate) fn split<'a>(&self, typed: &'a OsStr) -> Result<(Arc<dyn Storage>, &'a Path)> {
+        let refuse = |why: &str| Error::usage(format!("cannot use '{}': {why}", show::name(typed)));
+        let (scheme, authority, path) = parse(typed.as_bytes());
+        let key = match (scheme.as_str(), authority.as_str()) {
+            ("", _) if path.is_empty() => return Err(refuse("the path is empty")),
+            ("" | "file", "" | "localhost") => Default::default(),
+            ("file", _) => return Err(refuse("a file: URI has three slashes, as in file:///data")),
+            ("hdfs" | "viewfs", _) => (scheme, authority),
+            _ => {
+                return Err(refuse(
+                    "only local paths, file:, hdfs: and viewfs: are supported",
+                ));
+            }
+        };
+        let mut connected = self.connected.lock().unwrap();
+        if !connected.contains_key(&key) {
+            let storage = match &key {
+                (scheme, _) if scheme.is_empty() => Arc::new(Local::new()),
+                (scheme, authority) => hdfs::connect(scheme, authority, &self.hdfs)?,
+            };
+            let storage = self.layer.iter().fold(storage, |inner, wrap| wrap(inner));
+            connected.insert(key.clone(), storage);
+        }
+        let path = if path.is_empty() { b"/" } else { path };
+        Ok((connected[&key].clone(), OsStr::from_bytes(path).as_ref()))
+    }
+}
+
+/// Scheme, authority and path. `12:30/a` and `logs:old` are local names, not URIs.
+fn parse(typed: &[u8]) -> (String, String, &[u8]) {
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let colon = (typed.iter()).position(|b| !b.is_ascii_alphanumeric() && !b"+-.".contains(b));
+    let (scheme, rest) = typed.split_at(colon.unwrap_or(0));
+    let scheme = text(scheme).to_lowercase();
+    let known = ["file", "hdfs", "viewfs"].contains(&scheme.as_str());
+    match rest {
+        [b':', b'/', b'/', rest @ ..] if scheme.starts_with(char::is_alphabetic) => {
+            let slash = rest.iter().position(|&b| b == b'/');
+            let (authority, path) = rest.split_at(slash.unwrap_or(rest.len()));
+            (scheme, text(authority), path)
+        }
+        [b':', b'/', ..] if known => (scheme, String::new(), &rest[1..]),
+        _ => (String::new(), String::new(), typed),
+    }
+}

@@ -1,0 +1,35 @@
+//! A file that is removed unless someone takes it over.
+
+use std::ops::Deref;
+
+use super::Location;
+
+pub struct Temporary(Location, bool);
+
+impl Temporary {
+    pub fn new(location: Location) -> Self {
+        Self(location, true)
+    }
+
+    /// From now on the file is the caller's to remove.
+    pub fn keep(&mut self) {
+        self.1 = false;
+    }
+}
+
+impl Deref for Temporary {
+    type Target = Location;
+
+    fn deref(&self) -> &Location {
+        &self.0
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        if self.1 {
+            // What cannot be removed now is swept up by a later run.
+            let _ = self.0.remove();
+        }
+    }
+}

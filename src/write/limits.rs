@@ -1,0 +1,73 @@
+//! Keeping memory and bandwidth within bounds.
+
+use std::sync::{Condvar, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::{Control, Result};
+
+/// The source bytes that all threads together hold.
+const MEMORY: u64 = 96 << 20;
+
+#[derive(Default)]
+pub struct Budget {
+    held: Mutex<u64>,
+    freed: Condvar,
+}
+
+/// A share of the budget, returned when dropped.
+pub struct Permit<'a>(&'a Budget, u64);
+
+impl Budget {
+    /// Waits for room. The caller must hold no other permit.
+    pub fn take(&self, bytes: u64) -> Permit<'_> {
+        let over = |held: &mut u64| *held > 0 && *held + bytes > MEMORY;
+        *self
+            .freed
+            .wait_while(self.held.lock().unwrap(), over)
+            .unwrap() += bytes;
+        Permit(self, bytes)
+    }
+
+    pub fn try_take(&self, bytes: u64) -> Option<Permit<'_>> {
+        let mut held = self.held.lock().unwrap();
+        (*held + bytes <= MEMORY).then(|| {
+            *held += bytes;
+            Permit(self, bytes)
+        })
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        *self.0.held.lock().unwrap() -= self.1;
+        self.0.freed.notify_all();
+    }
+}
+
+/// A rate that all threads share.
+pub struct Pace {
+    bytes_per_second: Option<u64>,
+    busy_until: Mutex<Instant>,
+}
+
+impl Pace {
+    pub fn new(bytes_per_second: Option<u64>) -> Self {
+        Self {
+            bytes_per_second,
+            busy_until: Mutex::new(Instant::now()),
+        }
+    }
+
+    /// Waits until the rate allows for `bytes` more.
+    pub fn spend(&self, bytes: u64, control: &Control) -> Result<()> {
+        let Some(rate) = self.bytes_per_second else {
+            return Ok(());
+        };
+        let now = Instant::now();
+        let mut busy_until = self.busy_until.lock().unwrap();
+        *busy_until = now.max(*busy_until) + Duration::from_secs_f64(bytes as f64 / rate as f64);
+        let wait = *busy_until - now;
+        drop(busy_until);
+        control.pause(wait)
+    }
+}

@@ -1,0 +1,223 @@
+//! One output, from its creation under a hidden name until it is closed.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use crc32fast::Hasher;
+
+use super::load::Lead;
+use super::{Writer, access};
+use crate::format::{self, Assembler, Block, Edits, Input, Out, Piece, Stored};
+use crate::plan::{Item, Target};
+use crate::scan::FileId;
+use crate::storage::{Location, Sink, Temporary};
+use crate::{Error, ErrorKind, Result, names};
+
+/// A stretch of a source in an output.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub file: FileId,
+    /// CRC-32 of the whole source file as stored.
+    pub stored_crc: u32,
+    /// As [`Piece::span`] and [`Piece::crc`].
+    pub span: (u64, u64),
+    pub crc: u32,
+    /// Whether the source ends with this stretch.
+    pub last: bool,
+    /// Whether an unfinished line follows it.
+    pub held_back: bool,
+    /// As in [`Place`](crate::format::Place).
+    pub offset: u64,
+    pub length: u64,
+    pub edits: Option<Arc<Edits>>,
+}
+
+impl Member {
+    /// Fills in what is known only once the source has been read to its end.
+    pub(super) fn conclude(&mut self, item: Item, stored: Stored, is_final: bool) {
+        self.stored_crc = stored.crc;
+        self.held_back = is_final && stored.held_back;
+        self.last = is_final && !stored.held_back && item.wanted.1 == u64::MAX;
+    }
+}
+
+/// A complete output under its hidden name. It is removed if it is dropped.
+pub struct Written {
+    pub id: String,
+    pub staged: Temporary,
+    pub size: u64,
+    pub crc: u32,
+    /// Whether its sources are readable by everyone.
+    pub public: bool,
+    pub members: Vec<Member>,
+}
+
+pub struct Output<'a> {
+    assembler: Box<dyn Assembler>,
+    tap: Tap<'a>,
+    id: String,
+    staged: Temporary,
+    pub members: Vec<Member>,
+    last_edits: Option<Arc<Edits>>,
+}
+
+/// Counts and sums what goes to the file.
+struct Tap<'a> {
+    writer: &'a Writer<'a>,
+    sink: Box<dyn Sink>,
+    size: u64,
+    hasher: Hasher,
+}
+
+impl Out for Tap<'_> {
+    fn put(&mut self, chunks: &[Bytes], crc: Option<u32>) -> Result<()> {
+        let size = chunks.iter().map(|chunk| chunk.len() as u64).sum();
+        match crc {
+            Some(crc) => self
+                .hasher
+                .combine(&Hasher::new_with_initial_len(crc, size)),
+            None => chunks.iter().for_each(|chunk| self.hasher.update(chunk)),
+        }
+        self.size += size;
+        self.writer.write_pace.spend(size, self.writer.control)?;
+        self.sink.write(chunks)
+    }
+}
+
+impl<'a> Output<'a> {
+    pub fn create(
+        writer: &'a Writer,
+        target: &Target,
+        assembler: Box<dyn Assembler>,
+    ) -> Result<Self> {
+        let (dir, id) = (writer.root.join(&target.dir), names::fresh_id());
+        let staged = Temporary::new(dir.join(names::staged(&id)));
+        let create = || dir.storage.create(&staged.path, writer.settings.blocks);
+        let sink = match create() {
+            Err(error) if error.is(ErrorKind::NotFound) => {
+                dir.storage.create_dirs(&dir.path)?;
+                create()?
+            }
+            sink => sink?,
+        };
+        let (size, hasher) = (0, Hasher::new());
+        Ok(Self {
+            assembler,
+            tap: Tap {
+                writer,
+                sink,
+                size,
+                hasher,
+            },
+            id,
+            staged,
+            members: Vec::new(),
+            last_edits: None,
+        })
+    }
+
+    pub fn assembler(&self) -> &dyn Assembler {
+        &*self.assembler
+    }
+
+    pub fn size(&self) -> u64 {
+        self.tap.size
+    }
+
+    /// Returns the position of the block's first piece.
+    pub fn append(&mut self, block: Block) -> Result<u64> {
+        self.assembler.append(block, &mut self.tap)
+    }
+
+    /// Notes that `pieces` of `file` lie at `offset`, and moves it past them.
+    pub fn record(&mut self, file: FileId, pieces: &[Piece], offset: &mut u64) {
+        for piece in pieces {
+            if !self.extend_last_member(file, piece, *offset) {
+                let edits = self.share(&piece.edits);
+                self.members.push(Member {
+                    file,
+                    stored_crc: 0,
+                    span: (piece.span.start, piece.span.end),
+                    crc: piece.crc,
+                    last: false,
+                    held_back: false,
+                    offset: *offset,
+                    length: piece.extent,
+                    edits,
+                });
+            }
+            *offset += piece.extent;
+        }
+    }
+
+    fn extend_last_member(&mut self, file: FileId, piece: &Piece, offset: u64) -> bool {
+        let adjoins = |member: &&mut Member| {
+            (member.file, member.span.1) == (file, piece.span.start)
+                && member.offset + member.length == offset
+        };
+        let Some(member) = self.members.last_mut().filter(adjoins) else {
+            return false;
+        };
+        let mut edits = member.edits.as_deref().cloned().unwrap_or_default();
+        if !edits.absorb(&piece.edits) {
+            return false;
+        }
+        let mut hasher = Hasher::new_with_initial(member.crc);
+        let length = piece.span.end - piece.span.start;
+        hasher.combine(&Hasher::new_with_initial_len(piece.crc, length));
+        member.crc = hasher.finalize();
+        member.span.1 = piece.span.end;
+        member.length += piece.extent;
+        member.edits = (edits != Edits::default()).then(|| edits.into());
+        true
+    }
+
+    /// A million files that each gain a line feed, or lose the same header, share one record of it.
+    fn share(&mut self, edits: &Edits) -> Option<Arc<Edits>> {
+        if *edits == Edits::default() {
+            return None;
+        }
+        if self.last_edits.as_deref() != Some(edits) {
+            // Copied, since a slice would keep its whole read buffer alive.
+            let mut copy = edits.clone();
+            copy.dropped = Bytes::copy_from_slice(&edits.dropped);
+            copy.added = Bytes::copy_from_slice(&edits.added);
+            self.last_edits = Some(copy.into());
+        }
+        self.last_edits.clone()
+    }
+
+    pub fn finish(mut self, target: &Target, lead: &Lead) -> Result<Written> {
+        let writer = self.tap.writer;
+        self.assembler.finish(&mut self.tap)?;
+        let (attributes, public) = access::of_output(writer, target, &self.members)?;
+        self.tap.sink.finish(&attributes)?;
+        if writer.settings.disposing {
+            check_record_count(&self.staged, lead, &self.members)?;
+        }
+        Ok(Written {
+            id: self.id,
+            staged: self.staged,
+            size: self.tap.size,
+            crc: self.tap.hasher.finalize(),
+            public,
+            members: self.members,
+        })
+    }
+}
+
+fn check_record_count(output: &Location, lead: &Lead, members: &[Member]) -> Result<()> {
+    if lead.kind.is_predictable() {
+        return Ok(());
+    }
+    let reader = output.storage.open(&output.path)?;
+    let input = Input::ranged(reader.size(), move |range| reader.read(range));
+    let found = format::count_records(lead.kind.format, input)?;
+    let written: u64 = members.iter().map(|member| member.length).sum();
+    match found {
+        Some(found) if found != written => Err(Error::bad_data(format!(
+            "{output} reads back with {found} records, not the {written} that were written"
+        ))),
+        _ => Ok(()),
+    }
+}
