@@ -40,7 +40,7 @@ impl Root {
             let storage = storage.clone();
             Ok::<_, Error>(Location { storage, path })
         };
-        let whole = locate(path)?;
+        let whole = locate(&path)?;
         let kind = whole.stat()?.map(|stat| stat.kind);
         let mut prefix = PathBuf::new();
         let mut parts = path.iter().peekable();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::local::Local;
@@ -17,7 +17,8 @@ type Layer = dyn Fn(Arc<dyn Storage>) -> Arc<dyn Storage> + Send + Sync;
 pub struct Stores {
     hdfs: HdfsOptions,
     layer: Option<Box<Layer>>,
-    connected: Mutex<HashMap<(String, String), Arc<dyn Storage>>>,
+    /// By what stands before the path in a URI, both as typed and in its canonical spelling.
+    connected: Mutex<HashMap<String, Arc<dyn Storage>>>,
 }
 
 impl Stores {
@@ -42,43 +43,59 @@ impl Stores {
     /// URI is taken as it stands, with no percent-decoding.
     pub fn locate(&self, typed: impl AsRef<OsStr>) -> Result<Location> {
         let (storage, path) = self.split(typed.as_ref())?;
-        let path = storage.resolve(path)?;
+        let path = storage.resolve(&path)?;
         Ok(Location { storage, path })
     }
 
     /// The inverse of [`Location::uri`].
     pub(crate) fn locate_resolved(&self, uri: &OsStr) -> Result<Location> {
         let (storage, path) = self.split(uri)?;
-        let path = path.to_owned();
         Ok(Location { storage, path })
     }
 
     /// The storage that `typed` names, and its path there, unresolved.
-    pub(crate) fn split<'a>(&self, typed: &'a OsStr) -> Result<(Arc<dyn Storage>, &'a Path)> {
+    pub(crate) fn split(&self, typed: &OsStr) -> Result<(Arc<dyn Storage>, PathBuf)> {
         let refuse = |why: &str| Error::usage(format!("cannot use '{}': {why}", show::name(typed)));
-        let (scheme, authority, path) = parse(typed.as_bytes());
-        let key = match (scheme.as_str(), authority.as_str()) {
-            ("", _) if path.is_empty() => return Err(refuse("the path is empty")),
-            ("" | "file", "" | "localhost") => Default::default(),
+        let (scheme, authority, bytes) = parse(typed.as_bytes());
+        let path = Path::new(OsStr::from_bytes(if bytes.is_empty() {
+            b"/"
+        } else {
+            bytes
+        }));
+        let (cluster, path) = match (scheme.as_str(), authority.as_str()) {
+            ("", _) if bytes.is_empty() => return Err(refuse("the path is empty")),
+            ("" | "file", "" | "localhost") => (None, path.to_owned()),
             ("file", _) => return Err(refuse("a file: URI has three slashes, as in file:///data")),
-            ("hdfs" | "viewfs", _) => (scheme, authority),
+            ("hdfs", _) => (Some(authority), path.to_owned()),
+            ("viewfs", table) => {
+                let (authority, path) = hdfs::follow_mount(table, path, &self.hdfs)?;
+                (Some(authority), path)
+            }
             _ => {
                 return Err(refuse(
                     "only local paths, file:, hdfs: and viewfs: are supported",
                 ));
             }
         };
+        Ok((self.connect(cluster.as_deref())?, path))
+    }
+
+    /// The HDFS of this authority, or else local disk.
+    fn connect(&self, cluster: Option<&str>) -> Result<Arc<dyn Storage>> {
+        let typed = cluster.map_or(String::new(), |authority| format!("hdfs://{authority}"));
         let mut connected = self.connected.lock().unwrap();
-        if !connected.contains_key(&key) {
-            let storage = match &key {
-                (scheme, _) if scheme.is_empty() => Arc::new(Local::new()),
-                (scheme, authority) => hdfs::connect(scheme, authority, &self.hdfs)?,
-            };
-            let storage = self.layer.iter().fold(storage, |inner, wrap| wrap(inner));
-            connected.insert(key.clone(), storage);
+        if let Some(storage) = connected.get(&typed) {
+            return Ok(storage.clone());
         }
-        let path = if path.is_empty() { b"/" } else { path };
-        Ok((connected[&key].clone(), OsStr::from_bytes(path).as_ref()))
+        let storage = match cluster {
+            None => Arc::new(Local::new()),
+            Some(authority) => hdfs::connect(authority, &self.hdfs)?,
+        };
+        let canonical = connected.entry(storage.traits().uri.clone());
+        let layered = || self.layer.iter().fold(storage, |inner, wrap| wrap(inner));
+        let storage = canonical.or_insert_with(layered).clone();
+        connected.insert(typed, storage.clone());
+        Ok(storage)
     }
 }
 

@@ -44,11 +44,7 @@ pub struct HdfsOptions {
 }
 
 /// Connects to the cluster of `hdfs://authority`. An empty authority is `fs.defaultFS`.
-pub fn connect(scheme: &str, authority: &str, options: &HdfsOptions) -> Result<Arc<dyn Storage>> {
-    debug_assert_eq!(
-        scheme, "hdfs",
-        "a viewfs path goes through `follow_mount` first"
-    );
+pub fn connect(authority: &str, options: &HdfsOptions) -> Result<Arc<dyn Storage>> {
     let config = Config::load(&options.settings)?;
     let address = Address::find(authority, &config)?;
     let uri = format!("hdfs://{}", address.name);
