@@ -151,7 +151,7 @@ impl FormatOptions {
             (_, _, Some(_), _) if self.header == Some(false) => {
                 "--header-lines contradicts --header no".into()
             }
-            (.., Some(format)) if about_header && !matches!(format, Format::Csv | Format::Tsv) => {
+            (.., Some(format)) if about_header && !format.is_table() => {
                 format!("--header and --header-lines are for CSV and TSV, not --format {format}")
             }
             _ => return Ok(()),
@@ -235,6 +235,11 @@ impl Format {
             self,
             Self::Parquet | Self::Orc | Self::Avro | Self::SequenceFile
         )
+    }
+
+    /// Whether this is CSV or TSV.
+    pub fn is_table(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv)
     }
 
     /// Whether outputs hold each source whole and by name.

@@ -52,6 +52,17 @@ pub fn expands(base: &OsStr, options: &FormatOptions) -> bool {
         && Claim::of(base).codec != Codec::None
 }
 
+/// A compressed file's name without its codec's extension.
+pub fn decompressed_name(base: &OsStr) -> &OsStr {
+    let last = Path::new(base).extension().unwrap_or_default();
+    let is_codec = Claim::of(base).codec != Codec::None
+        && last
+            .as_encoded_bytes()
+            .first()
+            .is_some_and(u8::is_ascii_alphabetic);
+    (Path::new(base).file_stem().filter(|_| is_codec)).unwrap_or(base)
+}
+
 /// Recognises a file from its name and first bytes, and opens it.
 ///
 /// [`Refused`](crate::ErrorKind::Refused) means a sound file that is never merged, such as a zip

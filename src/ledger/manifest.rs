@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +43,9 @@ pub struct OutputRecord {
     pub format: Format,
     #[serde(default, skip_serializing_if = "is_default")]
     pub codec: Codec,
+    /// A table's [signature](crate::format::Kind::signature), which tells later runs its header.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub table: Option<Arc<str>>,
     /// It took the place of its sources.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_place: bool,
@@ -109,6 +113,14 @@ impl SourceRecord {
 
     pub fn part_crc(&self) -> u32 {
         self.part_crc32.unwrap_or(self.crc32)
+    }
+
+    /// Whether `output` holds its decompressed content, if it was compressed.
+    pub fn was_decoded(&self, output: &OutputRecord) -> bool {
+        match output.format {
+            Format::Raw => self.to.is_some() || (self.from == 0 && self.part_crc32.is_some()),
+            format => !format.is_container() && !format.merges_records(),
+        }
     }
 
     pub fn place(&self) -> Place {

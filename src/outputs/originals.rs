@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::Packed;
-use crate::format::Place;
+use crate::format::{self, Place};
 use crate::ledger::{Entry, OutputRecord};
 use crate::scan::NameSet;
 use crate::storage::Location;
@@ -53,8 +53,8 @@ impl Originals {
         // The parts of one file agree on how it was last seen. Each ledger knows it separately.
         let mut in_parts = HashMap::new();
         packed.read(Some(&|name| wanted.admits(name)), &mut |root, entry| {
-            let (dir, source) = match entry {
-                Entry::Source(_, dir, source) => (dir, source),
+            let (decoded, dir, source) = match entry {
+                Entry::Source(output, dir, source) => (source.was_decoded(output), dir, source),
                 Entry::Output(record) => {
                     all.outputs.push((root.join(&record.path), record.clone()));
                     return Ok(());
@@ -65,6 +65,11 @@ impl Originals {
                 last_name
             } else {
                 &source.name
+            };
+            let name = if decoded {
+                format::decompressed_name(name)
+            } else {
+                name
             };
             let mut index = all.files.len();
             if source.from > 0 || source.more || source.seen.is_some() {

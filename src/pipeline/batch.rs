@@ -316,6 +316,8 @@ fn describe(
         crc32: staged.crc32,
         format: output.kind.format,
         codec: output.kind.codec,
+        table: (output.kind.signature.clone())
+            .filter(|_| output.kind.format.is_table() && output.kind.is_settled()),
         in_place,
         superseded: false,
     });

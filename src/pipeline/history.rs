@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
+use std::path::Path;
 
 use rayon::prelude::*;
 
 use super::index::Index;
-use crate::format::Input;
+use crate::format::{Input, Kind};
 use crate::ledger::{self, Amendments, Entry, Ledger, OutputRecord, OwnedOutput, Seen, SourceKey};
 use crate::plan::Item;
 use crate::scan::{FileId, Listing};
@@ -185,6 +186,24 @@ impl History {
             .into_iter()
             .chain(parts.into_iter().flatten().copied());
         parts.filter(|part| self.outputs[part.output as usize].counts())
+    }
+
+    /// The kinds of table that earlier runs wrote, by output directory.
+    pub fn tables(&self) -> HashMap<&Path, Vec<Kind>> {
+        let mut tables = HashMap::<_, Vec<_>>::new();
+        for Known { record, .. } in self
+            .outputs
+            .iter()
+            .filter(|known| known.record.table.is_some())
+        {
+            let dir = record.path.parent().unwrap_or(Path::new(""));
+            tables.entry(dir).or_default().push(Kind {
+                format: record.format,
+                codec: record.codec,
+                signature: record.table.clone(),
+            });
+        }
+        tables
     }
 
     /// The indexes of the outputs that hold any of `file`.

@@ -87,10 +87,14 @@ impl Run<'_, '_> {
                 .push(item);
         }
         let mut items = Vec::new();
+        let mut earlier = self.history.tables();
         for (dir, kinds) in by_dir {
             let (settled, open): (Vec<_>, Vec<_>) =
                 kinds.into_iter().partition(|(kind, _)| kind.is_settled());
             let mut taken = batch.kinds.in_dir(&dir);
+            if !self.job.options.overwrite {
+                taken.extend(earlier.remove(dir.as_path()).unwrap_or_default());
+            }
             taken.extend(settled.iter().map(|(kind, _)| kind.clone()));
             let counts: Vec<_> = open
                 .iter()
@@ -123,14 +127,18 @@ impl Run<'_, '_> {
     fn join_empty_files(&self, items: &mut [(Item, Kind)]) {
         let is_empty = |item: &Item| self.listing.file(item.file).version.size == 0;
         let is_text = |kind: &Kind| !kind.format.merges_records();
-        let host = items
-            .iter()
-            .find(|(item, kind)| !is_empty(item) && is_text(kind));
-        if let Some((_, host)) = host.cloned() {
-            let empty = items
-                .iter_mut()
-                .filter(|(item, kind)| is_empty(item) && is_text(kind));
-            empty.for_each(|(_, kind)| *kind = host.clone());
+        let filled = |(item, kind): &&(Item, Kind)| !is_empty(item) && !kind.is_blank();
+        let mut hosts: Vec<Kind> = Vec::new();
+        for (_, kind) in items.iter().filter(filled) {
+            hosts.extend((is_text(kind) && hosts.last() != Some(kind)).then(|| kind.clone()));
+        }
+        for (item, kind) in items {
+            if kind.is_blank() || is_empty(item) && is_text(kind) {
+                let alike = hosts.iter().find(|host| kind.fits(host));
+                if let Some(host) = alike.or(hosts.first().filter(|_| is_empty(item))) {
+                    *kind = host.clone();
+                }
+            }
         }
     }
 }

@@ -12,6 +12,9 @@ use crate::scan::{FileId, tables};
 use crate::write::{Aside, Oversize};
 use crate::{Result, names};
 
+/// A CSV file up to this size may be mostly header.
+const SMALL_TABLE: u64 = 8 << 10;
+
 impl Run<'_, '_> {
     pub(super) fn select(&mut self) -> Result<Vec<Group>> {
         let (listing, options) = (self.listing, self.job.options);
@@ -88,6 +91,13 @@ impl Run<'_, '_> {
             let expands =
                 |item: &Item| format::expands(&self.listing.file(item.file).name, formats);
             group.predictable &= !group.items.iter().any(expands);
+        }
+        for group in groups.iter_mut().filter(|g| g.kind.format.is_table()) {
+            // Bins of small tables would lose much to dropped headers and to files of other
+            // columns, while filling outputs in order loses little.
+            let bytes: u64 = group.items.iter().map(|item| item.size(self.listing)).sum();
+            let small = SMALL_TABLE.max(self.job.settings.cap / 100);
+            group.predictable &= bytes / group.items.len().max(1) as u64 > small;
         }
         if self.job.options.in_place {
             groups

@@ -76,7 +76,11 @@ impl<'a> Loader<'a> {
         }) {
             writer.check()?;
             match loader.peek(index) {
-                Ok(Some(blank)) if blank.kind.is_blank() => lead = lead.or(Some(blank)),
+                // Unless the kind is confirmed, a table with rows may yet turn up for it to join.
+                Ok(Some(blank)) if blank.kind.is_blank() => {
+                    lead = lead.or(task.confirmed.then_some(blank));
+                }
+                Ok(None) => {}
                 Ok(found) => {
                     lead = found;
                     break;

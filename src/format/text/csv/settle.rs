@@ -120,7 +120,7 @@ impl<'a> Set<'a> {
         let known = own.cells().filter(|cell| self.names.contains(cell)).count();
         let filled = own.cells().filter(|cell| !cell.is_empty()).count();
         let alone = start.files == 1;
-        // Taken as a header, the one row of one file is still written once.
+        // The one row of one file can stay in doubt: it is written once either way.
         let harmless = alone && shape.files == 1 && own.first_row == FirstRow::Alone;
         let all_differ = shape.differing >= ENOUGH_TO_DIFFER && shape.differing * 2 > shape.files;
         let reordered = self.orders[&sorted_cells(own)] > 1;
@@ -131,7 +131,7 @@ impl<'a> Set<'a> {
         } else if alone && (shape.has_data || all_differ && !reordered) {
             Some(FirstRow::Data)
         } else {
-            harmless.then_some(FirstRow::Header)
+            harmless.then_some(FirstRow::Alone)
         }
     }
 }
