@@ -26,6 +26,8 @@ pub struct Reading<'a> {
     /// Someone has the file open for writing. Lines of text stop at the last line end; any other
     /// format fails with [`Changed`](crate::ErrorKind::Changed).
     pub growing: bool,
+    /// The source is to be removed, so data that is only copied is decompressed to check it.
+    pub thorough: bool,
     /// What an earlier look at this file found, after [`settle`](super::settle).
     pub known: Option<&'a Kind>,
 }
@@ -36,6 +38,7 @@ impl Reading<'_> {
         wanted: (0, u64::MAX),
         cut_under: None,
         growing: false,
+        thorough: false,
         known: None,
     };
 }
@@ -124,7 +127,7 @@ pub trait Merger: Send + Sync {
 /// Builds one output.
 pub trait Assembler: Send {
     /// A close upper bound on the finished output's size, header and footer included, if `block`
-    /// were its last. Exact for verbatim formats.
+    /// were its last. Exact for verbatim formats. `u64::MAX` if it must go to another output.
     fn size_with(&self, block: &Block) -> u64;
 
     /// Adds a block, after the header if it is the first. Returns the position of its first piece:

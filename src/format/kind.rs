@@ -207,7 +207,7 @@ impl Kind {
 
     /// Whether a source of this kind, as it is opened, can go into an output of kind `output`.
     pub fn fits(&self, output: &Self) -> bool {
-        self == output || csv::fits(self, output)
+        self == output || csv::fits(self, output) || super::records::fits(self, output)
     }
 
     /// What readers expect an output's name to end in, such as `.csv.gz`.

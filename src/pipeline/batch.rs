@@ -166,7 +166,7 @@ impl Run<'_, '_> {
         for (unit, outputs) in units
             .iter_mut()
             .zip(by_unit())
-            .filter(|_| self.job.settings.disposing)
+            .filter(|_| self.job.settings.disposing && self.job.har_dir().is_none())
         {
             let items = items_of(outputs.iter().flat_map(|output| &output.members));
             let whole: Vec<_> = items
@@ -179,6 +179,7 @@ impl Run<'_, '_> {
         }
         if self.job.options.overwrite {
             self.check_nothing_is_lost(&pending)?;
+            self.withdraw_har()?;
             units[0]
                 .claims
                 .extend(self.claim_earlier_outputs(&mut claimed));

@@ -7,6 +7,7 @@ mod batch;
 mod claiming;
 mod destination;
 mod earlier;
+mod har;
 mod history;
 mod index;
 mod kinds;
@@ -116,13 +117,21 @@ impl Run<'_, '_> {
         (self.job.root.storage.remove_many(&litter).into_iter()).collect::<Result<()>>()?;
         ledger.tidy(std::mem::take(&mut self.history.amendments))?;
 
+        self.index_har()?;
+
+        // An archive's sources wait for its index, as the parts of a file wait for each other.
+        let archiving = self.job.har_dir().is_some();
         let items = groups.iter().flat_map(|group| &group.items);
         let mut continued: Vec<_> = items
-            .filter(|item| !item.is_whole())
+            .filter(|item| archiving || !item.is_whole())
             .map(|item| item.file)
             .collect();
         self.dispose_of_earlier(self.listing.ids(), summary::Fate::AlreadyPacked)?;
+        let wrote = !groups.is_empty();
         self.write_and_commit(groups)?;
+        if wrote {
+            self.index_har()?;
+        }
         // A file whose last part has just been packed can go only now that all its parts are in.
         if self.job.settings.disposing && !continued.is_empty() {
             continued.dedup();

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use crate::format::FormatOptions;
+use crate::format::{Codec, Format, FormatOptions};
 use crate::plan::Layout;
 use crate::scan::Selection;
 use crate::write::Oversize;
@@ -125,6 +125,8 @@ impl PackOptions {
         };
         let is_codec = |last: &str| names::without_codec(&format!(".{last}")).is_empty();
         let in_place_with = |other: bool| self.in_place && other;
+        let format = self.formats.format;
+        let har_with = |other: bool| format == Some(Format::Har) && other;
         let faults = [
             (
                 self.selection.paths.is_empty(),
@@ -170,6 +172,23 @@ impl PackOptions {
             (
                 in_place_with(self.output.is_some()),
                 "--in-place writes beside the sources, so it takes no -opath",
+            ),
+            (
+                in_place_with(format.is_some_and(Format::is_container)),
+                "readers of the directory would not find its files in a container, so \
+                 --format sequence and --format har take -opath, not --in-place",
+            ),
+            (
+                har_with(self.formats.compress.is_some_and(|c| c != Codec::None)),
+                "a Hadoop Archive cannot be compressed; --format sequence can",
+            ),
+            (
+                har_with(self.group_by.is_some()),
+                "--format har writes one archive, so it does not go with --group-by",
+            ),
+            (
+                har_with([prefix, suffix].concat().contains(char::is_whitespace)),
+                "the parts of a Hadoop Archive cannot have a space in their prefix or suffix",
             ),
             (
                 in_place_with(self.overwrite),

@@ -1,12 +1,13 @@
 //! Which listed files, or parts of them, this run should write.
 
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::summary::{Fate, Routine};
 use super::{Run, Sources};
-use crate::format::{self, Kind};
+use crate::format::{self, Format, Kind};
 use crate::plan::{self, Group, Item};
 use crate::scan::{FileId, tables};
 use crate::write::{Aside, Oversize};
@@ -36,6 +37,11 @@ impl Run<'_, '_> {
                 None if self.accounts.fate(file) != Fate::Open => {}
                 None if options.overwrite => items.push(Item::whole(file)),
                 None => self.history.remaining(file, &mut items),
+            }
+            // The new tail of a file is no member of a container.
+            if items.len() > before && options.formats.format.is_some_and(Format::is_container) {
+                items.truncate(before);
+                items.push(Item::whole(file));
             }
             if items.len() == before && self.accounts.fate(file) == Fate::Open {
                 self.accounts.settle(file, Fate::AlreadyPacked);
@@ -85,6 +91,11 @@ impl Run<'_, '_> {
         let (mut groups, unmatched) = self.job.grouper.group(self.listing, items, confirmed);
         for file in unmatched {
             self.accounts.skip(file, "--group-by does not match");
+        }
+        if let Some(dir) = self.job.har_dir() {
+            for group in &mut groups {
+                Arc::make_mut(&mut group.target).dir.clone_from(&dir);
+            }
         }
         let formats = &self.job.options.formats;
         for group in groups.iter_mut().filter(|_| formats.compress.is_some()) {

@@ -5,8 +5,9 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use super::{PackOptions, Size, Sources};
+use crate::format::Format;
 use crate::ledger::Disposal;
-use crate::plan::Grouper;
+use crate::plan::{Grouper, Layout};
 use crate::scan::{Dir, Filter, Root};
 use crate::storage::{Blocks, Location, Stores, descriptor_limit};
 use crate::write::Settings;
@@ -106,7 +107,11 @@ impl<'a> Job<'a> {
                 _ => None,
             },
             grouper: Grouper::new(
-                options.layout,
+                // An archive's index keeps the paths.
+                match options.formats.format {
+                    Some(Format::Har) => Layout::Flatten,
+                    _ => options.layout,
+                },
                 options.group_by.as_deref(),
                 options.in_place,
             )?,

@@ -17,7 +17,12 @@ pub struct Room<'a> {
 
 impl Room<'_> {
     pub fn holds(&self, block: &Block) -> bool {
-        self.assembler.size_with(block) <= self.cap
+        self.allows(self.assembler.size_with(block))
+    }
+
+    /// Even where there is no cap, an assembler can turn a block away.
+    fn allows(&self, size: u64) -> bool {
+        size <= self.cap && size < u64::MAX
     }
 
     fn is_full(&self, size: u64) -> bool {
@@ -57,7 +62,7 @@ impl Room<'_> {
             let count = count.clamp(fits.0 + 1, fails.0 - 1);
             let block = self.merger.encode(&pieces[..ends[count - 1]])?;
             let size = self.assembler.size_with(&block);
-            if size <= self.cap {
+            if self.allows(size) {
                 (fits, best) = ((count, size), Some((count, block)));
             } else {
                 fails = (count, size);

@@ -75,6 +75,7 @@ pub fn open(
         wanted: item.wanted,
         cut_under: cut.then_some(settings.cap),
         growing: growing.is_some(),
+        thorough: settings.disposing,
         known,
     };
     let source = format::open(name, input, &settings.formats, reading);

@@ -60,7 +60,8 @@ def test_blocks_are_spread_under_the_cap(combiner, fs_text, tmp_path, codec):
     assert parts[0].name == "bigfile1.avro"
     assert max(part.stat().st_size for part in parts) <= 8192
     assert read(parts) == rows(0, 5020)
-    assert fs_text(*parts).count(b'"id"') == 5020
+    if codec != "xz":  # Which Hadoop's shell lacks.
+        assert fs_text(*parts).count(b'"id"') == 5020
 
 
 def test_another_order_of_fields_is_kept_apart_and_named(combiner, tmp_path):

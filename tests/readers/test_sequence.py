@@ -111,3 +111,22 @@ def test_hadoop_reads_an_archive_that_later_runs_add_to(
     (archive / "_index").unlink()
     combiner(*arguments, "--format", "har")
     assert archived(spark, shutil.copytree(archive, tmp_path / "third.har")) == members
+
+
+def test_an_archive_keeps_every_removed_file_that_had_one_name(combiner, spark, tmp_path):
+    (tmp_path / "in").mkdir()
+    paths = ["-path", tmp_path / "in", "-opath", tmp_path / "out"]
+    for day in [b"Monday", b"Tuesday"]:
+        (tmp_path / "in" / "report").write_bytes(day)
+        combiner(*paths, "--format", "har", "--sources", "delete")
+        assert tree(tmp_path / "in") == {}
+    found = archived(spark, tmp_path / "out" / "bigfile.har")
+    assert found == {"report": b"Tuesday", "report.~1~": b"Monday"}
+    combiner("verify", tmp_path / "out")
+
+
+def test_a_name_that_would_break_an_archives_listing_fails(combiner, spark, tmp_path, members):
+    (tmp_path / "in" / "at 12:00").write_bytes(b"noon")
+    arguments = ["-a", "-path", tmp_path / "in", "-opath", tmp_path / "out.har", "--format", "har"]
+    assert "at 12:00" in combiner(*arguments, status=1).stderr
+    assert archived(spark, tmp_path / "out.har") == members

@@ -1,12 +1,13 @@
 //! Hadoop Archives, version 3: parts that hold files end to end, and two indexes of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Write;
+use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::format::{Assembler, Block, Merger, Out, Piece};
-use crate::{Error, Result, show};
+use crate::{Error, Result};
 
 /// The name of the index of files and directories.
 pub const INDEX: &str = "_index";
@@ -22,11 +23,11 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
 
 /// A file in an archive.
 #[derive(Clone, Debug)]
-pub struct Entry<'a> {
+pub struct Entry {
     /// Its path below the archive's root, without a leading slash.
     pub path: String,
     /// The name of the part that holds it.
-    pub part: &'a str,
+    pub part: Arc<str>,
     /// Where it starts in that part.
     pub offset: u64,
     /// Its size.
@@ -39,25 +40,24 @@ pub struct Entry<'a> {
 
 /// Fails for a relative path that Hadoop could not open a member by.
 pub(super) fn check_path(path: &[u8]) -> Result<()> {
-    if str::from_utf8(path).is_err() {
+    // One colon makes Hadoop fail to list the whole directory.
+    if str::from_utf8(path).is_err() || path.contains(&b':') {
         return Err(Error::bad_data(
-            "a Hadoop Archive cannot hold a name that is not UTF-8",
+            "Hadoop cannot read an archive with a path that has a colon or is not UTF-8; \
+             --format sequence can hold it",
         ));
     }
     Ok(())
 }
 
-/// The content of [`INDEX`] and of [`MASTER_INDEX`]. No two entries may have one path, and none may
-/// lie below another.
-pub fn indexes(entries: &[Entry]) -> Result<(String, String)> {
+/// The content of [`INDEX`] and of [`MASTER_INDEX`], for entries that come oldest first.
+///
+/// An entry whose path is taken, by a later one or by a directory, is listed as `path.~N~`.
+pub fn indexes(mut entries: Vec<Entry>) -> (String, String) {
+    make_unique(&mut entries);
     let mut lines = Vec::new();
     let mut directories = BTreeMap::from([("", Directory::default())]);
-    for entry in entries {
-        if entry.part.contains([' ', '\n', '\r']) {
-            let part = show::name(entry.part);
-            let message = format!("a part of a Hadoop Archive cannot be named \"{part}\"");
-            return Err(Error::usage(message));
-        }
+    for entry in &entries {
         let Entry {
             part,
             offset,
@@ -87,12 +87,36 @@ pub fn indexes(entries: &[Entry]) -> Result<(String, String)> {
         let _ = writeln!(master, "{first_hash} {last_hash} {start} {} ", index.len());
         first_hash = last_hash;
     }
-    Ok((index, master))
+    (index, master)
+}
+
+fn make_unique(entries: &mut [Entry]) {
+    let mut taken = HashSet::new();
+    for Entry { path, .. } in &*entries {
+        for (slash, _) in path.rmatch_indices('/') {
+            if !taken.insert(path[..slash].to_owned()) {
+                break;
+            }
+        }
+    }
+    let losers = entries.iter_mut().rev();
+    let losers: Vec<_> = losers.filter(|e| !taken.insert(e.path.clone())).collect();
+    let mut counts = BTreeMap::new();
+    for entry in losers.into_iter().rev() {
+        let count = counts.entry(entry.path.clone()).or_insert(0);
+        entry.path = loop {
+            *count += 1;
+            let numbered = format!("{}.~{count}~", entry.path);
+            if taken.insert(numbered.clone()) {
+                break numbered;
+            }
+        };
+    }
 }
 
 #[derive(Default)]
 struct Directory<'a> {
-    children: std::collections::BTreeSet<&'a str>,
+    children: BTreeSet<&'a str>,
     /// That of the newest file below it.
     mtime: i64,
 }

@@ -34,17 +34,35 @@ fn members_come_back_exactly_with_every_codec() {
     }
 }
 
-#[test]
-fn an_archive_index_is_sorted_by_hash_and_encoded_as_java_does() {
-    let entry = |path: &str, offset, length| Entry {
+fn entry(path: &str, offset: u64, length: u64) -> Entry {
+    Entry {
         path: path.into(),
-        part: "part-0",
+        part: "part-0".into(),
         offset,
         length,
         mtime: 17,
         mode: 0o644,
-    };
-    let (index, master) = har::indexes(&[entry("a.txt", 0, 6), entry("b c.txt", 6, 4)]).unwrap();
+    }
+}
+
+#[test]
+fn no_member_of_an_archive_hides_another() {
+    let paths = ["a", "a", "d", "d/e", "a"].into_iter().zip(0..);
+    let (index, _) = har::indexes(paths.map(|(path, at)| entry(path, at, 1)).collect());
+    for (path, at) in ["a.%7E1%7E", "a.%7E2%7E", "d.%7E1%7E", "d%2Fe", "a"]
+        .iter()
+        .zip(0..)
+    {
+        assert!(
+            index.contains(&format!("%2F{path} file part-0 {at} ")),
+            "{index}"
+        );
+    }
+}
+
+#[test]
+fn an_archive_index_is_sorted_by_hash_and_encoded_as_java_does() {
+    let (index, master) = har::indexes(vec![entry("a.txt", 0, 6), entry("b c.txt", 6, 4)]);
     let lines = [
         "%2F dir 17+493+nobody+nobody 0 0 a.txt b+c.txt \n",
         "%2Fb+c.txt file part-0 6 4 17+420+nobody+nobody \n",

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-pub use self::parquet::{lacks_codec, lend_codec};
+pub use self::parquet::{fits, lacks_codec, lend_codec};
 pub use recognise::{by_name, recognise};
 
 use super::{Codec, Format, FormatOptions, Input, Kind, Merger, Piece, Reading, Source, Stored};
@@ -63,9 +63,9 @@ pub fn open(
     }
     let units: Box<dyn Units> = match format {
         Format::Parquet => Box::new(parquet::RowGroups::open(&input, options)?),
-        Format::Orc => Box::new(orc::Stripes::open(&input, options, true)?),
-        Format::Avro => Box::new(avro::Blocks::open(&input, options, true)?),
-        _ => Box::new(sequence::Runs::open(&input, options, true)?),
+        Format::Orc => Box::new(orc::Stripes::open(&input, options, reading.thorough)?),
+        Format::Avro => Box::new(avro::Blocks::open(&input, options, reading.thorough)?),
+        _ => Box::new(sequence::Runs::open(&input, options, reading.thorough)?),
     };
     let kind = Kind {
         signature: Some(units.signature()),

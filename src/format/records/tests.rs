@@ -6,7 +6,10 @@ use bytes::Bytes;
 use crate::format::{self, Format, FormatOptions, Input, Name, Piece, Place, Reading, Source};
 use crate::{ErrorKind, Result};
 
-const THOROUGH: Reading = Reading::WHOLE;
+const THOROUGH: Reading = Reading {
+    thorough: true,
+    ..Reading::WHOLE
+};
 
 /// A file as a small one is read, and as a large one is.
 pub fn both_ways(content: &[u8]) -> [Input; 2] {

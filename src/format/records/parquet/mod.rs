@@ -18,7 +18,7 @@ use std::sync::Arc;
 use parquet::basic::{Compression, CompressionCodec, GzipLevel, ZstdLevel};
 
 use super::{Units, unit};
-use crate::format::{Codec, FormatOptions, Input, Kind, Merger, Piece};
+use crate::format::{Codec, Format, FormatOptions, Input, Kind, Merger, Piece};
 use crate::{Error, Result};
 use footer::Footer;
 
@@ -83,16 +83,25 @@ pub fn count(output: &Input) -> Result<u64> {
 
 /// Whether files of this kind have no rows, and so could join others of their schema.
 pub fn lacks_codec(kind: &Kind) -> bool {
-    (kind.signature.as_ref()).is_some_and(|signature| signature.ends_with(NO_CODEC))
+    without_codec(kind).is_some()
+}
+
+/// Whether `kind` [lacks a codec](lacks_codec), and is otherwise the same as `output`.
+pub fn fits(kind: &Kind, output: &Kind) -> bool {
+    let theirs = output.signature.as_deref().unwrap_or_default();
+    without_codec(kind).is_some_and(|ours| theirs.starts_with(ours))
+}
+
+fn without_codec(kind: &Kind) -> Option<&str> {
+    let signature = kind.signature.as_ref()?;
+    (signature.strip_suffix(NO_CODEC)).filter(|_| kind.format == Format::Parquet)
 }
 
 /// The kind that files which [lack a codec](lacks_codec) become: a fitting one of `taken`, if any.
 pub fn lend_codec(kind: &Kind, taken: &[Kind]) -> Kind {
-    let shared = kind.signature.as_deref().unwrap_or_default();
-    let shared = shared.trim_end_matches(NO_CODEC);
-    let fits = |other: &&Kind| (other.signature.as_ref()).is_some_and(|s| s.starts_with(shared));
-    taken.iter().filter(fits).min().cloned().unwrap_or(Kind {
-        signature: Some(shared.into()),
+    let host = taken.iter().filter(|other| fits(kind, other)).min();
+    host.cloned().unwrap_or(Kind {
+        signature: without_codec(kind).map(Into::into),
         ..kind.clone()
     })
 }
