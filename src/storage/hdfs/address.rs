@@ -65,7 +65,9 @@ impl Address {
     }
 }
 
-fn with_port(authority: &str) -> Result<String> {
+/// Settings may give an address as a URI.
+fn with_port(address: &str) -> Result<String> {
+    let authority = address.strip_prefix("hdfs://").unwrap_or(address);
     let (host, port) = match authority.rsplit_once(':') {
         Some((host, port)) if !authority.ends_with(']') => (host, port.parse().ok()),
         _ => (authority, Some(DEFAULT_PORT)),
@@ -182,7 +184,7 @@ mod tests {
             ("fs.defaultFS", "hdfs://prod"),
             ("dfs.ha.namenodes.prod", "a, b"),
             ("dfs.namenode.rpc-address.prod.a", "127.0.0.1"),
-            ("dfs.namenode.rpc-address.prod.b", "127.0.0.1:9000"),
+            ("dfs.namenode.rpc-address.prod.b", "hdfs://127.0.0.1:9000"),
         ]);
         for typed in ["", "prod", "prod:8020", "localhost:9000"] {
             let found = Address::find(typed, &ha).unwrap();

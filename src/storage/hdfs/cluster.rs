@@ -33,6 +33,7 @@ pub struct Cluster {
     transfer_deadline: Duration,
     /// The server's, unless the settings say otherwise.
     pub defaults: ServerDefaults,
+    pub datanodes_by_host_name: bool,
     pub user: String,
     pub umask: u32,
     pub groups: OnceCell<Vec<String>>,
@@ -67,6 +68,7 @@ impl Cluster {
             _ => User::get_user_info(None, hadoop.security_enabled()),
         };
 
+        let datanodes_by_host_name = hadoop.get_boolean("dfs.client.use.datanode.hostname", false);
         let settings = Arc::new(Settings {
             address,
             hadoop,
@@ -83,6 +85,7 @@ impl Cluster {
             // Long enough to give up on one silent DataNode and go on with the next.
             transfer_deadline: config.timeout("dfs.client.socket-timeout", 60)? * 3 / 2,
             user: user.effective_user.or(user.real_user).unwrap_or_default(),
+            datanodes_by_host_name,
             umask: config.umask()?,
             groups: OnceCell::new(),
             is_superuser: OnceCell::new(),

@@ -44,8 +44,13 @@ pub fn explain(error: HdfsError) -> Error {
     }
 }
 
+/// Like a missing permission, it fails the files concerned and stops no others.
+pub fn unsupported(why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Denied, why)
+}
+
 pub fn encryption_zone() -> Error {
-    Error::refused("it is in an HDFS encryption zone, and encryption zones are not supported")
+    unsupported("it is in an HDFS encryption zone, and encryption zones are not supported")
 }
 
 pub fn not_found() -> Error {

@@ -13,6 +13,7 @@ mod namespace;
 mod proto;
 mod read;
 mod rpc;
+mod settle;
 mod write;
 
 use std::path::{Path, PathBuf};

@@ -89,7 +89,7 @@ impl Cluster {
             return Err(fault::encryption_zone());
         }
         if let Some(policy) = status.erasure_policy {
-            return Err(Error::refused(format!(
+            return Err(fault::unsupported(format!(
                 "files there are erasure-coded ({}), and those cannot be synced: write elsewhere, \
                  or into a directory prepared with `hdfs ec -setPolicy -replicate -path DIR`",
                 policy.name

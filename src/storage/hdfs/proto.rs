@@ -58,6 +58,29 @@ messages! {
         1 name: String = string, required;
     }
 
+    Locate {
+        1 path: String = string, required;
+        2 offset: u64 = uint64, required;
+        3 length: u64 = uint64, required;
+    }
+    LocateReply {
+        1 file: LocatedFile = message, required;
+    }
+    LocatedFile {
+        4 last_block: LocatedBlock = message, required;
+    }
+    LocatedBlock {
+        3 replicas: Vec<Replica> = message, repeated;
+    }
+    Replica {
+        1 datanode: DataNode = message, required;
+    }
+    DataNode {
+        1 ip: String = string, required;
+        2 host: String = string, required;
+        4 port: u32 = uint32, required;
+    }
+
     List {
         1 path: String = string, required;
         2 start_after: Vec<u8> = bytes, required;

@@ -9,9 +9,9 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use hdfs_native::file::FileReader;
 
-use super::Hdfs;
 use super::cluster::Cluster;
 use super::proto::Status;
+use super::{Hdfs, fault};
 use crate::storage::{Reader, Version, Writer};
 use crate::{Error, ErrorKind, Result};
 
@@ -55,7 +55,7 @@ fn require_readable(status: &Status) -> Result<()> {
     // hdfs-native would rebuild a lost block with Reed-Solomon, whatever the codec.
     let policy = status.erasure_policy.as_ref().map(|policy| &policy.name);
     match policy.filter(|name| !name.starts_with("RS-") || name.starts_with("RS-LEGACY")) {
-        Some(name) => Err(Error::refused(format!(
+        Some(name) => Err(fault::unsupported(format!(
             "it is erasure-coded with {name}, and only the RS policies are supported"
         ))),
         None => Ok(()),

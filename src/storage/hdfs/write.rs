@@ -5,14 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures::future::{Either, select};
 use hdfs_native::WriteOptions;
 use hdfs_native::file::FileWriter;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::Hdfs;
-use super::cluster::Cluster;
 use super::namespace::parent;
 use super::proto::{SetReplication, Status};
 use crate::storage::{Attributes, Blocks, Sink, Writer};
@@ -146,7 +144,7 @@ impl HdfsSink {
                 }
                 if !piece.is_empty() {
                     cluster.transfer(writer.write_bytes(piece.clone())).await?;
-                    cluster.transfer(writer.hsync()).await?;
+                    cluster.sync(writer, &self.path, tries > 0).await?;
                 }
                 then(writer).await
             };
@@ -181,7 +179,7 @@ impl HdfsSink {
             .await?;
         // A sync covers the current block only, and the next byte starts another.
         if self.sent.is_multiple_of(self.block_size) {
-            cluster.transfer(writer.hsync()).await?;
+            cluster.sync(writer, &self.path, false).await?;
         }
         Ok(())
     }
@@ -197,7 +195,7 @@ impl HdfsSink {
                 self.send_piece(&mut writer).await?;
             }
             if !self.sent.is_multiple_of(self.block_size) {
-                cluster.transfer(writer.hsync()).await?;
+                cluster.sync(&mut writer, &path, false).await?;
             }
             close(&mut writer).await?
         };
@@ -219,49 +217,6 @@ impl HdfsSink {
         cluster
             .set_attributes(&self.path, &status, attributes)
             .await
-    }
-}
-
-impl Cluster {
-    /// Closes a file without hdfs-native's half-second sleep, and returns its status.
-    ///
-    /// The NameNode closes a file only once a DataNode has reported its last block, which tends
-    /// to happen just after the first request. So we watch for the report, and ask again at once.
-    async fn close(&self, writer: &mut FileWriter, path: &str) -> Result<Status> {
-        let reported = {
-            let closing = Box::pin(self.transfer(writer.close()));
-            match select(closing, Box::pin(self.last_block_reported(path))).await {
-                Either::Left((closed, _)) => closed.map(|()| None)?,
-                Either::Right((reported, _)) => Some(reported?),
-            }
-        };
-        let Some(status) = reported else {
-            return self.file_status(path).await;
-        };
-        if status.writer() == Writer::Active
-            && let Err(error) = self.transfer(writer.close()).await
-            // The abandoned call may have asked again too, and won.
-            && self.file_status(path).await?.writer() == Writer::Active
-        {
-            return Err(error);
-        }
-        Ok(status)
-    }
-
-    async fn last_block_reported(&self, path: &str) -> Result<Status> {
-        let mut pause = Duration::from_millis(4);
-        loop {
-            sleep(pause).await;
-            let status = self.file_status(path).await?;
-            if status
-                .locations
-                .as_ref()
-                .is_some_and(|blocks| blocks.last_block_complete)
-            {
-                return Ok(status);
-            }
-            pause = (pause * 2).min(Duration::from_millis(250));
-        }
     }
 }
 

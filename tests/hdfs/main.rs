@@ -1,0 +1,11 @@
+//! The real binary against real HDFS. Hadoop's own client sets the scene and judges the result.
+
+#[path = "../support/cluster.rs"]
+mod cluster;
+
+mod backend;
+mod failures;
+mod kerberos;
+mod pack;
+mod scene;
+mod tidy;
