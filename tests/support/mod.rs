@@ -52,11 +52,16 @@ impl Ran {
     #[track_caller]
     pub fn json(&self) -> Value {
         let json: Value = serde_json::from_str(&self.stdout).expect(&self.stdout);
-        if let (Some(skipped), Some(failed)) = (json["skipped"].as_array(), json["failed"].as_array()) {
+        if let (Some(skipped), Some(failed)) =
+            (json["skipped"].as_array(), json["failed"].as_array())
+        {
             let counts = skipped.iter().map(|skipped| &skipped["files"]);
             let counts = counts.chain([&json["packed"], &json["already_packed"]]);
             let total = counts.filter_map(Value::as_u64).sum::<u64>() + failed.len() as u64;
-            assert!(json["packed"].is_null() || json["matched"] == total, "{json}");
+            assert!(
+                json["packed"].is_null() || json["matched"] == total,
+                "{json}"
+            );
         }
         json
     }
@@ -85,7 +90,11 @@ impl Scratch {
 
     pub fn open_for_append(&self, relative: impl AsRef<Path>) -> fs::File {
         let mut options = fs::File::options();
-        options.create(true).append(true).open(self.path(relative)).unwrap()
+        options
+            .create(true)
+            .append(true)
+            .open(self.path(relative))
+            .unwrap()
     }
 
     /// Sets a file's modification time to `age` ago.
@@ -121,14 +130,23 @@ impl Scratch {
         let root = self.path(relative);
         let entries = walkdir::WalkDir::new(&root).into_iter().flatten();
         let files = entries.filter(|entry| entry.file_type().is_file());
-        let file = |path: &Path| (path.strip_prefix(&root).unwrap().into(), fs::read(path).unwrap());
+        let file = |path: &Path| {
+            (
+                path.strip_prefix(&root).unwrap().into(),
+                fs::read(path).unwrap(),
+            )
+        };
         files.map(|entry| file(entry.path())).collect()
     }
 
     /// The files below a directory that Hadoop would read.
     pub fn visible(&self, relative: impl AsRef<Path>) -> BTreeMap<PathBuf, Vec<u8>> {
         let mut tree = self.tree(relative);
-        tree.retain(|path, _| !path.iter().any(|name| name.to_string_lossy().starts_with(['.', '_'])));
+        tree.retain(|path, _| {
+            !path
+                .iter()
+                .any(|name| name.to_string_lossy().starts_with(['.', '_']))
+        });
         tree
     }
 
@@ -153,8 +171,13 @@ impl Scratch {
     /// The binary, with `arguments` split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_combiner"));
-        command.args(arguments.split_whitespace()).current_dir(self.0.path());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.0.path());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -173,12 +196,17 @@ impl Scratch {
         let binary = Path::new(env!("CARGO_BIN_EXE_combiner")).parent().unwrap();
         let path = format!("{}:{}", binary.display(), std::env::var("PATH").unwrap());
         let mut shell = Command::new("bash");
-        shell.args(["-ec", script]).env("PATH", path).current_dir(self.0.path());
+        shell
+            .args(["-ec", script])
+            .env("PATH", path)
+            .current_dir(self.0.path());
         shell.output().unwrap().into()
     }
 }
 
 /// `count` lines that no other `label` has.
 pub fn numbered_lines(label: impl std::fmt::Display, count: usize) -> String {
-    (0..count).map(|line| format!("{label} line {line}\n")).collect()
+    (0..count)
+        .map(|line| format!("{label} line {line}\n"))
+        .collect()
 }

@@ -1,0 +1,105 @@
+use crate::*;
+
+fn two_files() -> Scratch {
+    with_files(&[
+        ("in/a.log", "a\n"),
+        ("in/sub/b.log", "b\n"),
+        ("in/.a.log.crc", "crc"),
+    ])
+}
+
+#[test]
+fn each_policy_disposes_of_sources_and_their_sidecars() {
+    for (policy, left) in [
+        ("keep", &["in/.a.log.crc", "in/a.log", "in/sub/b.log"][..]),
+        ("delete", &[]),
+        (
+            "move:in/done",
+            &["in/done/.a.log.crc", "in/done/a.log", "in/done/sub/b.log"],
+        ),
+        (
+            "rename:.done",
+            &["in/.a.log.done.crc", "in/a.log.done", "in/sub/b.log.done"],
+        ),
+    ] {
+        let s = two_files();
+        for _ in 0..2 {
+            s.ok(&format!("-path in -opath out -a --sources {policy} --json"))
+                .json();
+            let tree = s.tree("");
+            assert_eq!(
+                tree.keys()
+                    .filter(|path| path.starts_with("in"))
+                    .collect::<Vec<_>>(),
+                left
+            );
+            assert_eq!(s.lines("out"), ["a", "b"]);
+        }
+    }
+}
+
+#[test]
+fn a_disposed_source_matches_nothing_and_a_name_clash_loses_nothing() {
+    for (policy, kept) in [
+        ("move:old", ["old/a-1.log", "old/a.log"]),
+        ("rename:.done", ["in/a-1.log.done", "in/a.log.done"]),
+    ] {
+        let s = Scratch::new();
+        for _ in 0..2 {
+            s.write("in/a.log", "same\n");
+            s.ok(&format!("-path in -opath out --sources {policy}"))
+                .says("Packed 1 file");
+        }
+        assert_eq!(kept.map(|path| s.read(path)), ["same\n", "same\n"]);
+        s.ok("extract out --to back").says("a number in the name");
+        assert_eq!(s.ls("back"), ["a-1.log", "a.log"]);
+    }
+}
+
+#[test]
+fn a_move_to_another_file_system_copies_and_checks() {
+    let (s, other) = (two_files(), tempfile::tempdir_in("/dev/shm").unwrap());
+    s.ok(&format!(
+        "-path in -opath out -a --sources move:{}",
+        other.path().display()
+    ));
+    assert!(s.tree("in").is_empty());
+    assert_eq!(
+        s.tree(other.path()).keys().collect::<Vec<_>>(),
+        ["a.log", "sub/b.log"]
+    );
+    assert_eq!(s.lines(other.path()), ["a", "b"]);
+}
+
+#[test]
+fn delete_added_later_removes_only_what_checks_out() {
+    let s = with_files(&[
+        ("in/a", "a\n"),
+        ("in/b", "b\n"),
+        ("in/grown", "1\n"),
+        ("in/open", "o\n"),
+    ]);
+    s.ok("-path in -opath out -size 2b");
+    s.write("out/bigfile2", "X\n").append("in/grown", "2\n");
+    let writer = s.open_for_append("in/open");
+    let job = "-path in -opath out --sources delete";
+    s.run(job)
+        .exits(1)
+        .says("bigfile2 is damaged")
+        .says("open for writing");
+    assert_eq!(s.ls("in"), ["b", "open"]);
+    drop(writer);
+    s.shell("rm out/bigfile2; echo a > in/a").exits(0);
+    s.ok(job);
+    assert_eq!(s.ls_all("in"), [""; 0]);
+    assert_eq!(s.lines("out"), ["1", "2", "a", "a", "b", "o"]);
+}
+
+#[test]
+fn a_claim_that_no_ledger_explains_is_reported_and_kept() {
+    let s = with_files(&[("in/a", "a\n"), ("in/.cmb-0123-4.claim", "precious\n")]);
+    s.ok("-path in -opath out --hidden --sources delete")
+        .says("warning")
+        .says(".cmb-0123-4.claim");
+    assert_eq!(s.read("in/.cmb-0123-4.claim"), "precious\n");
+}
