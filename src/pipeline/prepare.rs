@@ -75,8 +75,17 @@ impl<'a, 'j> Run<'a, 'j> {
         if stale(run.family)? {
             return Ok(None);
         }
-        run.refuse_strangers(&groups)?;
-        if run.family.own.is_none() && !groups.is_empty() && !job.options.dry_run {
+        let unlocked = run.family.own.is_none() && !job.options.dry_run;
+        if let Err(refusal) = run.refuse_strangers(&groups) {
+            // They may be those of a first run that has begun since we looked for a ledger.
+            let overtaken = unlocked && Ledger::find(job.stores, &job.root)?.is_some();
+            return if overtaken {
+                run.family.lock().map(|()| None)
+            } else {
+                Err(refusal)
+            };
+        }
+        if unlocked && !groups.is_empty() {
             run.family.lock()?;
             run.destination.refresh(run.family)?;
             if stale(run.family)? {

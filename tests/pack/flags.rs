@@ -11,13 +11,13 @@ fn the_main_job_packs_matching_files_under_the_cap() {
     }
     let lines = s.lines("in");
     s.write("in/other.txt", "not a log\n");
-    s.ok("-size 16k -path in -name *.log -opath out -a")
+    s.ok("-size 12k -path in -name *.log -opath out -a")
         .says("Packed 30 files");
     assert_eq!(s.ls("out"), ["bigfile1", "bigfile2", "bigfile3"]);
     assert!(
         s.visible("out")
             .values()
-            .all(|output| output.len() <= 16 << 10)
+            .all(|output| output.len() <= 12 << 10)
     );
     assert_eq!(s.lines("out"), lines);
 }

@@ -97,7 +97,7 @@ fn managed_tables_are_refused_from_above_below_and_within() {
         ("metadata/v1.metadata.json", "rewrite_data_files"),
         (".hoodie/hoodie.properties", "run_clustering"),
         ("schema/schema-0", "sys.compact"),
-        ("delta_0000001_0000001_0000/bucket_00000", "COMPACT"),
+        ("_orc_acid_version", "COMPACT"),
         ("_spark_metadata/0", "repartition"),
     ] {
         let s = with_files(&[
@@ -128,6 +128,17 @@ fn managed_tables_are_refused_from_above_below_and_within() {
         ("t/delta_20270102/b", "b\n"),
     ]);
     s.ok("-path t -a -opath out").says("Packed 3 files");
+}
+
+#[test]
+fn a_hive_acid_partition_is_refused_by_its_delta_directories() {
+    let delta = "t/p=1/delta_0000001_0000001_0000";
+    let s = with_files(&[("t/p=1/000000_0", "1\n"), (&format!("{delta}/x"), "2\n")]);
+    for path in ["t -a", "t/p=1", delta] {
+        s.run(&format!("-path {path} -opath out"))
+            .exits(1)
+            .says("COMPACT 'major'");
+    }
 }
 
 #[test]

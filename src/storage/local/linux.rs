@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -91,13 +92,16 @@ pub fn read_dir(dir: &File, mut each: impl FnMut(&OsStr, FileType)) -> io::Resul
 }
 
 pub fn acl(path: &Path) -> io::Result<Option<Arc<[u8]>>> {
-    let mut value = match fs::lgetxattr(path, ACL, &mut [0u8; 0]) {
-        Ok(length) => vec![0; length],
-        Err(Errno::NODATA | Errno::NOTSUP) => return Ok(None),
-        Err(error) => return Err(error.into()),
-    };
-    let length = fs::lgetxattr(path, ACL, &mut value[..])?;
-    Ok(Some(value[..length].into()))
+    const LARGEST_ATTRIBUTE: usize = 64 << 10;
+    let mut space = [MaybeUninit::uninit(); LARGEST_ATTRIBUTE];
+    // The kernel allocates as much as we offer, and nearly every file has no ACL at all.
+    let found =
+        fs::lgetxattr(path, ACL, &mut [0u8; 0]).and_then(|_| fs::lgetxattr(path, ACL, &mut space));
+    match found {
+        Ok((value, _)) => Ok(Some(value[..].into())),
+        Err(Errno::NODATA | Errno::NOTSUP) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
 }
 
 pub fn set_acl(file: &File, acl: Option<&[u8]>) -> io::Result<()> {
