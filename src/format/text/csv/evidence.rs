@@ -40,11 +40,13 @@ pub fn judge(rows: &[Row]) -> FirstRow {
         .filter(|cell| Class::of(cell) == Class::Value)
         .collect();
     let recurs = || cells().any(|(at, cell)| !cell.is_empty() && column(at).any(|c| c == cell));
+    let is_sparse =
+        || rows[0].filled() == 1 && !first[0].is_empty() && below().any(|row| row.filled() > 1);
     match (values.is_empty(), heads_values) {
         (true, true) => FirstRow::Header,
         (true, false) if rows[0].filled() == 0 => FirstRow::MaybeData,
         (true, false) if rows.len() == 1 => FirstRow::Alone,
-        (true, false) if recurs() || lacks_value() || below().next().is_none() => {
+        (true, false) if recurs() || lacks_value() || is_sparse() || below().next().is_none() => {
             FirstRow::MaybeData
         }
         (true, false) => FirstRow::MaybeHeader,
@@ -67,10 +69,12 @@ pub fn below_title(rows: &[Row]) -> Option<usize> {
         let filled = row.filled();
         if filled > fullest.max(1) {
             let words = row.cells.iter().all(|c| Class::of(c) != Class::Value);
-            let caption = first.filled() <= 1 && first.cells.iter().all(|c| !is_number(c));
             let narrow = first.cells.len() < row.cells.len();
-            let titled = (caption && (narrow || words && filled * 2 > row.cells.len().max(4)))
-                || (words && judge(&rows[index..]) == FirstRow::Header);
+            let set_off = first.filled() == 1 && rows[index - 1].filled() == 0;
+            let under_caption = narrow || set_off || words && filled * 2 > row.cells.len().max(4);
+            let titled = is_caption(first) && under_caption
+                || first.cells[0].starts_with(b"sep=")
+                || words && judge(&rows[index..]) == FirstRow::Header;
             if titled {
                 header = Some(index);
             }
@@ -78,6 +82,11 @@ pub fn below_title(rows: &[Row]) -> Option<usize> {
         }
     }
     header
+}
+
+/// At most one cell is filled, and not with a number.
+fn is_caption(row: &Row) -> bool {
+    row.filled() <= 1 && !row.cells.iter().any(|cell| is_number(cell))
 }
 
 /// Whether values in a first row could name columns: years, dates in order, or pandas' 0, 1, 2.

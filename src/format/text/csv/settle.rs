@@ -13,7 +13,8 @@ const ENOUGH_TO_DIFFER: usize = 3;
 
 fn unclear(own: Signature) -> Error {
     Error::bad_data(format!(
-        "cannot tell whether its first row is a header ({}); pass --header yes or --header no",
+        "cannot tell whether its first row is a header ({}); pass --header yes or --header no, \
+         or --header-lines if it is a title",
         excerpt(own.row.as_bytes())
     ))
 }

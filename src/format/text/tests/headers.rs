@@ -23,6 +23,7 @@ fn sets_without_a_header_lose_no_row() {
             "warn,y\nwarn,z\n",
         ],
         &["ann,a@b.org\n", "ann,a@b.org\nbo,c@d.org\n"],
+        &["ann,,\nbo,1,2\n", "cy,3,\n"],
         &["2024,ann\n2025,bo\n", "2023,cy\n"],
         &["2026-01-31T10:00:00Z,up\n", "2026-01-31T10:00:00Z,up\n"],
     ] {
@@ -83,6 +84,15 @@ fn a_title_is_named_as_the_cause_and_the_flag_covers_it() {
         pack_as("t.csv", &[&first]).assert_failure(ErrorKind::BadData, &flag);
         let packed = with(None, Some(lines), &[&first, &second, ""]);
         assert_eq!(packed.texts(), [first + "3,a,2\n"]);
+    }
+}
+
+#[test]
+fn a_title_is_never_taken_for_the_header_of_a_table_of_words() {
+    for title in ["Sales,\n,\n", "Sales,\n", "sep=,\n"] {
+        let text = format!("{title}name,city\nann,rome\n");
+        let packed = pack_as("t.csv", &[&text, &text]);
+        packed.assert_failure(ErrorKind::BadData, "--header-lines");
     }
 }
 
