@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use crate::scan::{FileId, Listing};
+use crate::storage::{Location, Version};
 use crate::{Error, ErrorKind, Result};
 
 /// Something that a run has just done.
@@ -26,6 +28,67 @@ pub enum Progress {
     },
 }
 
+/// Where a file stands in a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileStatus {
+    /// The run has taken it on. One of the next five follows, unless the run is cut short.
+    Planned,
+    /// It was copied.
+    Copied,
+    /// It went into an output. A file that is cut has this once for each output.
+    Packed,
+    /// The target has it already.
+    Unchanged,
+    /// It was left alone.
+    Skipped,
+    /// It could not be copied or packed.
+    Failed,
+    /// It is an entry of the target that the source lacks, and was removed.
+    Deleted,
+}
+
+/// News of one file. In a dry run, it is what would happen.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FileEvent<'a> {
+    /// What happened.
+    pub status: FileStatus,
+    /// The source, or what was deleted.
+    pub file: Location,
+    /// Its state and permission bits, if it could be examined.
+    pub listed: Option<(Version, u32)>,
+    /// Its copy, or the output that holds it.
+    pub target: Option<Location>,
+    /// The CRC-32 of its content, if this run read it.
+    pub crc32: Option<u32>,
+    /// Why it was skipped or failed.
+    pub reason: Option<&'a str>,
+}
+
+impl FileEvent<'_> {
+    pub(crate) fn new(status: FileStatus, file: Location) -> Self {
+        Self {
+            status,
+            file,
+            listed: None,
+            target: None,
+            crc32: None,
+            reason: None,
+        }
+    }
+
+    pub(crate) fn listed(status: FileStatus, listing: &Listing, id: FileId) -> Self {
+        let file = listing.file(id);
+        Self {
+            listed: Some((file.version, file.access.mode)),
+            ..Self::new(status, listing.location(id))
+        }
+    }
+}
+
+/// Hears of each file, from any thread.
+pub type FileListener = dyn Fn(&FileEvent) + Send + Sync;
+
 /// A run's link to its caller. The default reports nothing and never stops.
 #[derive(Clone, Default)]
 pub struct Control {
@@ -34,6 +97,8 @@ pub struct Control {
     pub stop: Arc<AtomicBool>,
     /// Called from any thread.
     pub on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    /// Each is told what becomes of every file.
+    pub on_file: Vec<Arc<FileListener>>,
 }
 
 impl Control {
@@ -48,6 +113,14 @@ impl Control {
     pub(crate) fn report(&self, progress: Progress) {
         if let Some(on_progress) = &self.on_progress {
             on_progress(progress);
+        }
+    }
+
+    /// The event is made only if someone listens.
+    pub(crate) fn tell<'a>(&self, event: impl FnOnce() -> FileEvent<'a>) {
+        if !self.on_file.is_empty() {
+            let event = event();
+            self.on_file.iter().for_each(|listener| listener(&event));
         }
     }
 

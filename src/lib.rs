@@ -41,7 +41,7 @@ pub mod storage;
 mod survey;
 mod write;
 
-pub use control::{Control, Progress};
+pub use control::{Control, FileEvent, FileListener, FileStatus, Progress};
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Codec, Format, FormatOptions};
 pub use outputs::{Damage, ExtractTo, Extracted, Listed, Verified, extract, list, verify};

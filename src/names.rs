@@ -68,14 +68,19 @@ pub fn stays_below(path: &Path) -> bool {
 
 /// `name` itself, then `name` with `-1`, `-2`, ... before its extension.
 pub fn alternatives(name: &OsStr) -> impl Iterator<Item = OsString> {
+    (0..).map(move |number| alternative(name, number))
+}
+
+/// One of the [`alternatives`].
+pub fn alternative(name: &OsStr, number: u64) -> OsString {
+    if number == 0 {
+        return name.to_owned();
+    }
     let extension = extension(name);
     let stem = &name.as_bytes()[..name.len() - extension.len()];
-    let numbered = move |number| {
-        let mut numbered = OsStr::from_bytes(stem).to_owned();
-        numbered.push(format!("-{number}{extension}"));
-        numbered
-    };
-    std::iter::once(name.to_owned()).chain((1u64..).map(numbered))
+    let mut numbered = OsStr::from_bytes(stem).to_owned();
+    numbered.push(format!("-{number}{extension}"));
+    numbered
 }
 
 /// A file's extension as readers glob for it, such as `.log` or `.csv.gz`; empty if it has none.

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::claims::Held;
-use super::intent::{self, Intent, Role, Staged, Unit};
+use super::intent::{self, IfTaken, Intent, Role, Staged, Unit};
 use super::manifest::{self, Entry, ManifestWriter};
 use super::shelf::manifest_name;
 use super::{Amendments, Disposal, Ledger, PRIVATE, SourceKey};
@@ -38,6 +38,8 @@ pub struct Outcome {
     /// The numbers of the claims that were disposed of.
     pub disposed: HashSet<usize>,
     pub troubles: Vec<(usize, Trouble)>,
+    /// Why its output could not have the exact name that it asked for.
+    pub refusal: Option<Error>,
     /// How long a reader could see neither its sources nor its outputs.
     pub swap_time: Duration,
 }
@@ -66,7 +68,32 @@ impl Ledger<'_> {
             manifest_mode: if public { self.public_mode() } else { PRIVATE },
             units,
         };
-        let transaction = Transaction::new(self, &intent);
+        self.transact(&intent, staged, describe)
+    }
+
+    /// As [`commit`](Self::commit), but leaves no manifest.
+    pub fn commit_unrecorded(
+        &self,
+        units: Vec<Unit>,
+        staged: Vec<Temporary>,
+    ) -> Result<Vec<Outcome>> {
+        let intent = Intent {
+            version: manifest::VERSION,
+            id: names::fresh_id(),
+            number: None,
+            manifest_mode: PRIVATE,
+            units,
+        };
+        self.transact(&intent, staged, |_, _| Ok(()))
+    }
+
+    fn transact(
+        &self,
+        intent: &Intent,
+        staged: Vec<Temporary>,
+        describe: impl FnOnce(&mut ManifestWriter, &[Unit]) -> Result<()> + Send,
+    ) -> Result<Vec<Outcome>> {
+        let transaction = Transaction::new(self, intent);
         let outcomes = transaction
             .record(staged, describe)
             .and_then(|()| transaction.carry_out());
@@ -184,9 +211,9 @@ impl<'a> Transaction<'a> {
             set.release_changed(&mut outcome.troubles)?;
         }
         if outcome.troubles.is_empty() {
-            unit.outputs
-                .iter()
-                .try_for_each(|output| self.publish(output))?;
+            outcome.refusal = self.publish_all(&unit.outputs)?;
+        }
+        if outcome.troubles.is_empty() && outcome.refusal.is_none() {
             outcome.published = unit.outputs.iter().map(Staged::path).collect();
         } else if !unit.outputs.is_empty() {
             held.iter_mut().try_for_each(Held::put_back)?;
@@ -195,14 +222,30 @@ impl<'a> Transaction<'a> {
         Ok((outcome, held))
     }
 
+    /// `Some` if the first output was refused the one name that it can have, so nothing changed.
+    fn publish_all(&self, outputs: &[Staged]) -> Result<Option<Error>> {
+        for (index, output) in outputs.iter().enumerate() {
+            let may_refuse = index == 0 && output.name.if_taken() != IfTaken::Renumber;
+            match self.publish(output) {
+                Err(e) if may_refuse && (e.is(ErrorKind::AlreadyExists) || e.is(ErrorKind::Denied)) => {
+                    return Ok(Some(e));
+                }
+                published => published?,
+            }
+        }
+        Ok(None)
+    }
+
     pub fn publish(&self, output: &Staged) -> Result<()> {
         let root = &self.ledger.root;
+        let (hidden, if_taken) = (root.join(output.hidden_path()), output.name.if_taken());
         loop {
-            match root
-                .join(output.hidden_path())
-                .rename_to(&root.path.join(output.path()))
-            {
-                Err(error) if error.is(ErrorKind::AlreadyExists) => {}
+            let visible = root.path.join(output.path());
+            if if_taken == IfTaken::Replace {
+                return root.storage.replace(&hidden.path, &visible);
+            }
+            match hidden.rename_to(&visible) {
+                Err(e) if e.is(ErrorKind::AlreadyExists) && if_taken == IfTaken::Renumber => {}
                 renamed => return renamed,
             }
             // Recovery must know the new name before the output can have it.

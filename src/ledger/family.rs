@@ -57,7 +57,15 @@ impl<'a> Family<'a> {
 
     /// Takes the root's lock, creating its ledger if need be.
     pub fn lock(&mut self) -> Result<()> {
-        let mut own = Ledger::acquire(self.stores, &self.root, PATIENCE_OWN)?;
+        let acquire = || {
+            super::create_durably(&self.root.join(crate::names::LEDGER))?;
+            Ledger::acquire(self.stores, &self.root, PATIENCE_OWN)
+        };
+        let mut own = match acquire() {
+            // The run that we waited for has discarded the ledger.
+            Err(error) if error.is(ErrorKind::NotFound) => acquire()?,
+            own => own?,
+        };
         self.others.clear();
         self.meet_ancestors()?;
         self.recovered |= own.recover()?;
@@ -90,6 +98,7 @@ impl<'a> Family<'a> {
         if !self.read_only && (patience.is_some() || ledger.is_interrupted()?) {
             match Ledger::acquire(self.stores, dir, patience.unwrap_or_default()) {
                 Ok(locked) => self.recovered |= locked.is_interrupted()? && locked.recover()?,
+                Err(error) if error.is(ErrorKind::NotFound) => return Ok(()),
                 Err(error) if error.is(ErrorKind::Locked) && patience.is_none() => {}
                 Err(error) if error.is(ErrorKind::Denied) && !ledger.is_interrupted()? => {}
                 Err(error) => return Err(error),

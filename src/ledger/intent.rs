@@ -48,27 +48,62 @@ impl Staged {
     }
 
     pub fn path(&self) -> PathBuf {
-        self.dir.join(self.name.to_string())
+        self.dir.join(self.name.spelled())
     }
 }
 
-/// A name such as `bigfile3.csv`. Its number rises if the name turns out to be taken.
+/// An output's visible name. Its number rises if the name turns out to be taken.
 #[derive(Serialize, Deserialize)]
 pub struct OutputName {
-    pub stem: String,
+    form: Form,
     pub number: AtomicU64,
-    pub ending: String,
 }
 
-impl std::fmt::Display for OutputName {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "{}{}{}",
-            self.stem,
-            self.number.load(Relaxed),
-            self.ending
-        )
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Form {
+    Numbered(String, String),
+    Exact(#[serde(with = "crate::spell::path")] OsString, IfTaken),
+}
+
+/// What to do when an output's name is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum IfTaken {
+    /// Take the next free name.
+    Renumber,
+    /// Replace the file that has it.
+    Replace,
+    /// Roll the unit back. Only for a unit's first output.
+    Yield,
+}
+
+impl OutputName {
+    /// A name such as `bigfile3.csv`.
+    pub fn numbered(stem: String, number: u64, ending: String) -> Self {
+        let (form, number) = (Form::Numbered(stem, ending), number.into());
+        Self { form, number }
+    }
+
+    /// Just this name. Renumbered, `a.log` becomes `a-1.log`.
+    pub fn exact(name: OsString, if_taken: IfTaken) -> Self {
+        let (form, number) = (Form::Exact(name, if_taken), 0.into());
+        Self { form, number }
+    }
+
+    pub fn if_taken(&self) -> IfTaken {
+        match self.form {
+            Form::Numbered(..) => IfTaken::Renumber,
+            Form::Exact(_, if_taken) => if_taken,
+        }
+    }
+
+    pub fn spelled(&self) -> OsString {
+        let number = self.number.load(Relaxed);
+        match &self.form {
+            Form::Numbered(stem, ending) => format!("{stem}{number}{ending}").into(),
+            Form::Exact(name, _) => names::alternative(name, number),
+        }
     }
 }
 

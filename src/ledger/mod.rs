@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use commit::{Outcome, Trouble};
 pub use family::Family;
-pub use intent::{Claim, ClaimSet, Disposal, OutputName, OwnedOutput, Role, Staged, Unit};
+pub use intent::{Claim, ClaimSet, Disposal, IfTaken, OutputName, OwnedOutput, Role, Staged, Unit};
 pub use manifest::{DirRecord, Entry, ManifestWriter, OutputRecord, Seen, Sift, SourceRecord};
 pub use notes::{Amendments, SourceKey};
 
@@ -69,11 +69,10 @@ impl<'a> Ledger<'a> {
         }))
     }
 
-    /// Takes the lock of `root`, creating its ledger if need be.
+    /// Takes the lock of `root`. [`ErrorKind::NotFound`] if it has no ledger, or no longer.
     /// A passing look by a run above or below is waited out for `patience`.
     fn acquire(stores: &'a Stores, root: &Location, patience: Duration) -> Result<Self> {
         let home = root.join(names::LEDGER);
-        create_durably(&home)?;
         let start = Instant::now();
         let lock = loop {
             match home.storage.lock(&home.join(LOCK).path) {
@@ -86,9 +85,27 @@ impl<'a> Ledger<'a> {
                 lock => break Some(lock?),
             }
         };
-        let vanished = || Error::new(ErrorKind::Locked, format!("{home} was removed meanwhile"));
+        let vanished = || Error::new(ErrorKind::NotFound, format!("{home} was removed meanwhile"));
         let ledger = Self::find(stores, root)?.ok_or_else(vanished)?;
         Ok(Self { lock, ..ledger })
+    }
+
+    /// Releases the lock, and removes the ledger if it holds nothing else.
+    ///
+    /// The lock file goes while it is still held. A rival that had opened it finds that its name
+    /// is gone, and one that has made a new one keeps the directory from being removed.
+    pub fn discard(self) -> Result<()> {
+        let home = self.root.join(names::LEDGER);
+        if home.entries(|_| false)?.iter().any(|entry| entry.name != LOCK) {
+            return Ok(());
+        }
+        self.check_lock()?;
+        home.join(LOCK).remove()?;
+        drop(self);
+        match home.remove() {
+            Err(error) if home.entries(|_| false)?.is_empty() => Err(error),
+            _ => home.parent().sync(),
+        }
     }
 
     /// Keeps the manifests in a folder of their own under `dir`, which many roots can share.
@@ -131,8 +148,19 @@ impl<'a> Ledger<'a> {
     }
 }
 
+/// Whether `name`, in a ledger's directory, is its lock.
+pub fn is_lock(name: &std::ffi::OsStr) -> bool {
+    name == LOCK
+}
+
+/// Whether `name`, in a ledger's directory, would make a copy of the ledger act on the original's
+/// files.
+pub fn is_bound_to_place(name: &std::ffi::OsStr) -> bool {
+    name == POINTER || name == intent::NAME
+}
+
 /// Creates `dir`, and syncs the directories that gained an entry.
-fn create_durably(dir: &Location) -> Result<()> {
+pub fn create_durably(dir: &Location) -> Result<()> {
     let mut changed = Vec::new();
     for path in dir.path.ancestors() {
         if dir.at(path).exists()? {

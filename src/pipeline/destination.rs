@@ -155,11 +155,7 @@ impl<'a> Destination<'a> {
         let (highest, free) = self.numbers.entry(key).or_default();
         let number = free.pop_first().unwrap_or(*highest + 1);
         *highest = number.max(*highest);
-        OutputName {
-            stem,
-            number: number.into(),
-            ending: self.ending(target, kind),
-        }
+        OutputName::numbered(stem, number, self.ending(target, kind))
     }
 
     /// Takes back the number of an output that was not published.

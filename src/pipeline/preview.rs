@@ -56,7 +56,7 @@ impl Run<'_, '_> {
         for (bytes, sources) in outputs {
             let name = self.destination.name(&task.target, &task.kind);
             self.accounts.summary.outputs.push(OutputSummary {
-                path: dir.join(name.to_string()).to_string(),
+                path: dir.join(name.spelled()).to_string(),
                 bytes,
                 files: sources.len() as u64,
                 format: task.kind.format,

@@ -98,21 +98,26 @@ impl Summary {
     }
 
     fn skip(&mut self, reason: &str, files: u64, path: Option<String>) {
-        let known = self.skipped.iter().position(|s| s.reason == reason);
-        let index = known.unwrap_or(self.skipped.len());
-        self.skipped
-            .resize_with(self.skipped.len().max(index + 1), || Skipped {
-                reason: reason.into(),
-                ..Skipped::default()
-            });
-        self.skipped[index].files += files;
-        self.skipped[index].paths.extend(path);
+        Skipped::add(&mut self.skipped, reason, files, path);
     }
 
     pub(super) fn note(&mut self, note: String) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
+    }
+}
+
+impl Skipped {
+    pub(crate) fn add(all: &mut Vec<Self>, reason: &str, files: u64, path: Option<String>) {
+        let known = all.iter().position(|s| s.reason == reason);
+        let index = known.unwrap_or(all.len());
+        all.resize_with(all.len().max(index + 1), || Self {
+            reason: reason.into(),
+            ..Self::default()
+        });
+        all[index].files += files;
+        all[index].paths.extend(path);
     }
 }
 

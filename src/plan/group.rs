@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Item;
 use crate::format::Kind;
 use crate::scan::{FileId, Listing};
-use crate::storage::Access;
+use crate::storage::{Access, Attributes, Blocks};
 use crate::{Error, Result, names};
 
 /// A capture is cut to this many characters in an output's name.
@@ -30,7 +30,7 @@ pub enum Layout {
 }
 
 /// Where a group's outputs go, and what they inherit.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     /// The directory, relative to the output root.
     #[serde(with = "crate::spell::path")]
@@ -39,6 +39,8 @@ pub struct Target {
     pub capture: Option<Vec<u8>>,
     /// The sources' extension and access, where outputs take their place.
     pub inherits: Option<(String, Arc<Access>)>,
+    /// What a copy keeps of its source. It outranks what the output would otherwise get.
+    pub preserved: Option<Box<(Attributes, Blocks)>>,
 }
 
 impl Target {
@@ -166,6 +168,7 @@ impl Grouper {
             dir: dir.map(Path::to_owned).unwrap_or_default(),
             capture,
             inherits: self.in_place.then(inherits),
+            preserved: None,
         })
     }
 }

@@ -93,6 +93,12 @@ pub struct Filter {
     pub recursive: bool,
     /// Whether every file's ACL must be known.
     pub acls: bool,
+    /// Whether to fill [`Listing::extras`](super::Listing::extras).
+    pub extras: bool,
+    /// Whether to fill [`Listing::passed_over`](super::Listing::passed_over).
+    pub names_skipped: bool,
+    /// Whether a ledger's files count like any others.
+    pub ledgers: bool,
 }
 
 impl Filter {
@@ -115,6 +121,9 @@ impl Filter {
             hidden: selection.hidden,
             recursive: selection.recursive,
             acls: false,
+            extras: false,
+            names_skipped: false,
+            ledgers: false,
             newest,
             oldest,
         })

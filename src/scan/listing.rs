@@ -1,12 +1,12 @@
 //! What a scan found. There may be millions of files, so each costs as few bytes as it can.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::Error;
-use crate::storage::{Access, FileRef, Location, Version};
+use crate::storage::{Access, Blocks, FileRef, Location, Version};
 
 /// A file's index in [`Listing::files`].
 pub type FileId = u32;
@@ -19,6 +19,10 @@ pub struct Listing {
     pub files: Vec<File>,
     /// How many matching files were skipped, by reason.
     pub skipped: BTreeMap<&'static str, u64>,
+    /// Which those were, if the filter asks.
+    pub passed_over: Vec<(Location, &'static str)>,
+    /// Block layout and access time by [`File::dir`] and [`Version::id`], if the filter asks.
+    pub extras: HashMap<(u32, u64), (Blocks, i64)>,
     /// Matching files that could not be examined.
     pub failed: Vec<(Location, Error)>,
     /// Directories that could not be listed.

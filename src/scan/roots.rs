@@ -53,8 +53,13 @@ impl Root {
             }
             prefix.extend(parts.next());
         }
-        Ok(match (whole.path.parent(), whole.path.file_name()) {
-            (Some(parent), Some(name)) if kind != Some(FileKind::Dir) => Self {
+        Ok(Self::exactly(whole, kind == Some(FileKind::Dir)))
+    }
+
+    /// One file or directory, whatever characters its name has.
+    pub fn exactly(whole: Location, is_dir: bool) -> Self {
+        match (whole.path.parent(), whole.path.file_name()) {
+            (Some(parent), Some(name)) if !is_dir => Self {
                 base: whole.at(parent),
                 below: Below::File(name.to_owned()),
             },
@@ -62,7 +67,23 @@ impl Root {
                 base: whole,
                 below: Below::Everything,
             },
-        })
+        }
+    }
+
+    /// The files and directories that the path itself stands for.
+    pub fn matches(&self, filter: &Filter) -> Result<Vec<Location>> {
+        let mut matches = Vec::new();
+        for (dir, pick) in self.expand(filter)? {
+            match pick {
+                Pick::Everything => matches.push(dir),
+                Pick::File(name) => matches.push(dir.join(name)),
+                Pick::Matching(glob) => {
+                    let names = dir.entries(|_| false)?.into_iter().map(|entry| entry.name);
+                    matches.extend(names.filter(|name| glob.has(name)).map(|name| dir.join(name)));
+                }
+            }
+        }
+        Ok(matches)
     }
 
     pub fn is_glob(&self) -> bool {

@@ -14,10 +14,8 @@ use crate::{Control, ErrorKind, Result, names};
 
 /// Finds the files under `roots`. The result does not depend on the order of listings.
 pub fn scan(roots: &[Root], filter: &Filter, control: &Control) -> Result<Listing> {
-    let mut starts = Vec::new();
-    for root in roots {
-        starts.extend(root.expand(filter)?);
-    }
+    let expanded = roots.par_iter().map(|root| root.expand(filter));
+    let starts = expanded.collect::<Result<Vec<_>>>()?.concat();
     let walk = Walk {
         filter,
         control,
@@ -36,11 +34,11 @@ pub fn scan(roots: &[Root], filter: &Filter, control: &Control) -> Result<Listin
         return Err(error.clone());
     }
     listing.files = in_order(found.stretches, &listing.dirs, starts.len() > 1);
+    let mut bases = HashMap::new();
     for dir in &mut listing.dirs {
-        let below = dir
-            .location
-            .path
-            .strip_prefix(shared_base(roots, &dir.location));
+        let base = bases.entry(dir.location.storage.traits().uri.clone());
+        let base = base.or_insert_with(|| shared_base(roots, &dir.location));
+        let below = dir.location.path.strip_prefix(base);
         dir.relative = below.unwrap_or(Path::new("")).to_owned();
     }
     Ok(listing)
@@ -227,6 +225,7 @@ impl Visit<'_> {
         }
         if name == names::LEDGER {
             (self.walk).note(|listing| listing.ledgers.push(self.dir.clone()));
+            return !self.walk.filter.ledgers;
         } else if names::is_claim(name) {
             self.walk.note(|listing| listing.claims.push(here()));
         } else if names::is_staged(name) {
@@ -261,7 +260,13 @@ impl Visit<'_> {
 
     fn take_file(&self, entry: DirEntry, contents: &mut Contents) {
         let filter = self.walk.filter;
-        let skip = |reason| (self.walk).note(|l| *l.skipped.entry(reason).or_default() += 1);
+        let skip = |reason| {
+            self.walk.note(|listing| {
+                *listing.skipped.entry(reason).or_default() += 1;
+                let named = || (self.dir.join(&entry.name), reason);
+                listing.passed_over.extend(filter.names_skipped.then(named));
+            })
+        };
         let objection = match self.pick {
             Pick::File(_) => None,
             _ => filter.objection(&entry.name, self.glob()),
@@ -281,6 +286,10 @@ impl Visit<'_> {
         }
         if let Some(reason) = filter.age_objection(stat.version.mtime) {
             return skip(reason);
+        }
+        if filter.extras {
+            let extra = ((self.index, stat.version.id), (stat.blocks, stat.atime));
+            self.walk.note(|listing| listing.extras.extend([extra]));
         }
         let mut recent = contents.accesses.iter().rev().take(8);
         let known = recent.find(|access| ***access == stat.access).cloned();

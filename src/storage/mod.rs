@@ -60,6 +60,11 @@ pub trait Storage: Send + Sync {
     /// The present state of each file, with a look for its writer.
     fn inspect_many(&self, paths: &[PathBuf]) -> Vec<Result<(Version, Writer)>>;
 
+    /// The CRC-32C of each closed file, where the storage can tell without moving its bytes.
+    fn stored_checksums(&self, files: &[PathBuf]) -> Vec<Option<u32>> {
+        vec![None; files.len()]
+    }
+
     /// Creates a file in an existing directory, readable by its owner alone until it is finished.
     /// Fails if the name is taken.
     fn create(&self, path: &Path, blocks: Blocks) -> Result<Box<dyn Sink>>;
@@ -184,7 +189,7 @@ pub trait Sink: Send {
 }
 
 /// Metadata to give a file.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Attributes {
     /// Exact permission bits; the umask does not apply.
     pub mode: Option<u32>,
@@ -196,6 +201,25 @@ pub struct Attributes {
     pub acl: Option<Option<Arc<[u8]>>>,
     /// Modification time in nanoseconds since 1970.
     pub mtime: Option<i64>,
+    /// Access time, likewise.
+    pub atime: Option<i64>,
+    /// Number of replicas, on a storage that has them.
+    pub replication: Option<u32>,
+}
+
+impl Attributes {
+    /// These, and `fallback` for what they leave open.
+    pub(crate) fn or(self, fallback: Self) -> Self {
+        Self {
+            mode: self.mode.or(fallback.mode),
+            owner: self.owner.or(fallback.owner),
+            group: self.group.or(fallback.group),
+            acl: self.acl.or(fallback.acl),
+            mtime: self.mtime.or(fallback.mtime),
+            atime: self.atime.or(fallback.atime),
+            replication: self.replication.or(fallback.replication),
+        }
+    }
 }
 
 /// A held lock. Dropping it releases it.

@@ -72,7 +72,7 @@ pub enum Writer {
 }
 
 /// How HDFS lays out a file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Blocks {
     /// Block size in bytes; `None` is the default, or a backend without blocks.
     pub size: Option<u64>,
@@ -93,4 +93,6 @@ pub struct Stat {
     pub writer: Writer,
     /// Block size and replication.
     pub blocks: Blocks,
+    /// Last access, in nanoseconds since 1970.
+    pub atime: i64,
 }

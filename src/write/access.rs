@@ -22,6 +22,11 @@ enum Gate {
 pub struct Gates(Mutex<HashMap<OsString, Gate>>);
 
 impl Gates {
+    /// Whether everyone who can reach `from` can enter `dir`.
+    pub fn is_open(&self, dir: &Location, from: &Location) -> Result<bool> {
+        Ok(self.of(dir, Some(from))? == Gate::Everyone)
+    }
+
     /// Counts only the directories that do not lie above `shared` too.
     fn of(&self, dir: &Location, shared: Option<&Location>) -> Result<Gate> {
         let is_shared = |path| {
@@ -68,7 +73,7 @@ pub fn of_output(
             owner: Some(access.owner.clone()),
             group: Some(access.group.clone()),
             acl: Some(access.acl.clone()),
-            mtime: None,
+            ..Attributes::default()
         };
         return Ok((attributes, public));
     }
@@ -98,7 +103,8 @@ pub fn of_output(
         acl: (!public).then_some(None),
         ..Attributes::default()
     };
-    Ok((attributes, public))
+    let preserved = target.preserved.as_deref().map(|(kept, _)| kept.clone());
+    Ok((preserved.unwrap_or_default().or(attributes), public))
 }
 
 /// The permission bits that every source grants, and the group they are for if there is just one.
@@ -112,11 +118,11 @@ fn allowed_by_all(writer: &Writer, members: &[Member]) -> Result<(u32, Option<Pr
     let (mut mode, mut groups) = (0o777, Vec::new());
     for file in files {
         let (access, dir) = (&file.access, &listing.dirs[file.dir as usize].location);
-        let gate = writer.gates.of(dir, Some(writer.root))?;
+        let gate = writer.gates.of(dir, Some(writer.home))?;
         mode &= access.mode;
         match gate {
             Gate::Everyone => {}
-            _ if writer.gates.of(writer.root, None)? == Gate::Nobody => {}
+            _ if writer.gates.of(writer.home, None)? == Gate::Nobody => {}
             Gate::Group(group) if group == access.group => mode &= 0o770,
             _ => mode &= 0o700,
         }

@@ -21,6 +21,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use access::Gates;
 pub use output::{Member, Written};
 pub use source::why_wait;
 
@@ -84,6 +85,7 @@ pub enum Aside {
 
 impl Aside {
     pub const CHANGED: &str = "changed during the run; left for a later run";
+    pub const VANISHED: &str = "vanished during the run";
     pub const OPEN: &str = "open for writing; left for a later run";
 
     /// What becomes of a file over the cap that is not to be written.
@@ -104,7 +106,7 @@ impl Aside {
         Ok(match error.kind() {
             ErrorKind::Unavailable | ErrorKind::Interrupted => return Err(error),
             ErrorKind::Changed => Self::Skipped(Self::CHANGED.into()),
-            ErrorKind::NotFound => Self::Skipped("vanished during the run".into()),
+            ErrorKind::NotFound => Self::Skipped(Self::VANISHED.into()),
             ErrorKind::Refused => Self::Skipped(error.to_string()),
             _ => Self::Failed(error),
         })
@@ -115,6 +117,8 @@ impl Aside {
 pub struct Writer<'a> {
     listing: &'a Listing,
     root: &'a Location,
+    /// Where the outputs end up, which decides who can reach them.
+    home: &'a Location,
     settings: &'a Settings,
     control: &'a Control,
     pool: &'a rayon::ThreadPool,
@@ -137,6 +141,7 @@ impl<'a> Writer<'a> {
         Self {
             listing,
             root,
+            home: root,
             settings,
             control,
             pool,
@@ -147,6 +152,11 @@ impl<'a> Writer<'a> {
             unfinished_tasks: AtomicUsize::new(0),
             abandoned: AtomicBool::new(false),
         }
+    }
+
+    /// For a root that will be moved into the directory `home`.
+    pub fn bound_for(self, home: &'a Location) -> Self {
+        Self { home, ..self }
     }
 
     /// Runs `tasks`, and calls `deliver` on this thread with their units, in plan order.

@@ -92,7 +92,8 @@ impl<'a> Output<'a> {
     ) -> Result<Self> {
         let (dir, id) = (writer.root.join(&target.dir), names::fresh_id());
         let staged = Temporary::new(dir.join(names::staged(&id)));
-        let create = || dir.storage.create(&staged.path, writer.settings.blocks);
+        let blocks = (target.preserved.as_ref()).map_or(writer.settings.blocks, |kept| kept.1);
+        let create = || dir.storage.create(&staged.path, blocks);
         let sink = match create() {
             Err(error) if error.is(ErrorKind::NotFound) => {
                 dir.storage.create_dirs(&dir.path)?;

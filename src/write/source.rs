@@ -95,7 +95,7 @@ pub fn open(
 
 /// Why a file may be unfinished, if it may.
 pub fn why_wait(state: storage::Writer, mtime: i64, quiet_period: Duration) -> Option<String> {
-    let age = || Timestamp::now().as_nanosecond() - i128::from(mtime);
+    let age = || (Timestamp::now().as_nanosecond() - i128::from(mtime)).max(0);
     match state {
         storage::Writer::Active => Some(Aside::OPEN.into()),
         storage::Writer::Unknown if age() < quiet_period.as_nanos() as i128 => Some(format!(

@@ -7,7 +7,7 @@ use prost::Message;
 use super::cluster::Cluster;
 use super::proto::{
     Acl, AclEntry, AclReply, GroupsReply, ListZones, Named, Permission, SetAcl, SetOwner,
-    SetPermission, SetTimes, Status,
+    SetPermission, SetReplication, SetTimes, Status,
 };
 use crate::storage::{Access, Attributes, Principal};
 use crate::{Error, ErrorKind, Result};
@@ -76,9 +76,16 @@ impl Cluster {
             self.namenode.call::<()>("setPermission", request).await?;
         }
 
-        if let Some(mtime) = wanted.mtime {
+        if let Some(replication) = wanted.replication.filter(|&n| n != now.replication) {
+            let path = path.into();
+            let request = SetReplication { path, replication };
+            self.namenode.call::<()>("setReplication", request).await?;
+        }
+
+        if wanted.mtime.or(wanted.atime).is_some() {
             // -1 leaves a time as it is.
-            let (mtime_millis, atime_millis) = (mtime.max(0) / 1_000_000, -1);
+            let millis = |time: Option<i64>| time.map_or(-1, |nanos| nanos.max(0) / 1_000_000);
+            let (mtime_millis, atime_millis) = (millis(wanted.mtime), millis(wanted.atime));
             let request = SetTimes {
                 path: path.into(),
                 mtime_millis,

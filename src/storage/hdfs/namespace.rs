@@ -205,6 +205,7 @@ impl Status {
                 acl,
             },
             writer: self.writer(),
+            atime: self.atime_millis.saturating_mul(1_000_000),
             blocks: Blocks {
                 size: Some(self.block_size).filter(|&size| size > 0),
                 replication: Some(self.replication).filter(|&copies| copies > 0),

@@ -42,6 +42,7 @@ messages! {
         5 owner: String = string, required;
         6 group: String = string, required;
         7 mtime_millis: i64 = int64, required;
+        8 atime_millis: i64 = int64, required;
         10 replication: u32 = uint32, required;
         11 block_size: u64 = uint64, required;
         12 locations: Option<Locations> = message, optional;

@@ -76,6 +76,7 @@ fn statx(dir: impl AsFd, path: impl rustix::path::Arg, flags: AtFlags) -> io::Re
         },
         writer: Writer::Unknown,
         blocks: Blocks::default(),
+        atime: nanos(found.stx_atime),
     })
 }
 

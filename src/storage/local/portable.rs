@@ -48,6 +48,7 @@ fn convert(found: fs::Stat) -> Stat {
         },
         writer: Writer::Unknown,
         blocks: Blocks::default(),
+        atime: nanos(found.st_atime as _, found.st_atime_nsec as _),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Writing files.
 
-use std::fs::{File, OpenOptions, Permissions};
+use std::fs::{File, FileTimes, OpenOptions, Permissions};
 use std::io::{self, IoSlice, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
@@ -82,9 +82,15 @@ pub fn set_attributes(file: &File, attributes: &Attributes) -> io::Result<()> {
     if let Some(mode) = attributes.mode {
         file.set_permissions(Permissions::from_mode(mode))?;
     }
+    let time = |nanos: i64| {
+        let time = jiff::Timestamp::from_nanosecond(nanos.into()).map_err(io::Error::other)?;
+        SystemTime::try_from(time).map_err(io::Error::other)
+    };
     if let Some(mtime) = attributes.mtime {
-        let time = jiff::Timestamp::from_nanosecond(mtime.into()).map_err(io::Error::other)?;
-        file.set_modified(SystemTime::try_from(time).map_err(io::Error::other)?)?;
+        file.set_modified(time(mtime)?)?;
+    }
+    if let Some(atime) = attributes.atime {
+        file.set_times(FileTimes::new().set_accessed(time(atime)?))?;
     }
     Ok(())
 }
