@@ -27,6 +27,7 @@
 //! their files through [`Stores`].
 
 mod control;
+mod copy;
 mod error;
 mod format;
 mod ledger;
@@ -42,6 +43,7 @@ mod survey;
 mod write;
 
 pub use control::{Control, FileEvent, FileListener, FileStatus, Progress};
+pub use copy::{CopyOptions, CopySummary, Existing, Preserve, copy};
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Codec, Format, FormatOptions};
 pub use outputs::{Damage, ExtractTo, Extracted, Listed, Verified, extract, list, verify};

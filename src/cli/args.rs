@@ -9,6 +9,7 @@ use std::time::Duration;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use combiner::{HdfsOptions, Selection};
 
+use super::copy::CopyArgs;
 use super::inspect::{ExtractArgs, ListArgs, VerifyArgs};
 use super::pack::PackArgs;
 use super::survey::SurveyArgs;
@@ -49,6 +50,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Copy file for file, as DistCp does
+    Copy(Box<CopyArgs>),
     /// Check outputs against their checksums
     Verify(VerifyArgs),
     /// Show which source is in which output

@@ -57,7 +57,11 @@ pub fn rewrite(
         let is_cluster = first_short.is_some_and(|flag| flag.get_action().takes_values())
             || name.chars().all(|c| is_short(c).is_some());
         let is_word = name.len() > 1 && name.starts_with(|c: char| c.is_ascii_alphabetic());
-        if !text.starts_with("--") && is_word && (long.is_some() || !is_cluster) {
+        // DistCp's `-pugp` is a flag with an optional value, which clap wants as `-p=ugp`.
+        let attached = first_short.is_some_and(|flag| flag.is_require_equals_set());
+        if attached && is_word && long.is_none() && !text.starts_with("--") && !text.contains('=') {
+            *argument = format!("-{}={}", &name[..1], &name[1..]).into();
+        } else if !text.starts_with("--") && is_word && (long.is_some() || !is_cluster) {
             *argument = ["-".as_ref(), &**argument].into_iter().collect();
         }
 

@@ -8,7 +8,7 @@ use std::time::Instant;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use combiner::{Codec, Format, FormatOptions, Layout, Oversize, PackOptions, Result, Size};
-use combiner::{SmallBelow, Sources, Stores, Summary, show};
+use combiner::{Failure, Skipped, SmallBelow, Sources, Stores, Summary, show};
 
 use super::args::FilterArgs;
 use super::console::Console;
@@ -236,7 +236,16 @@ fn write_summary(out: &mut dyn Write, summary: &Summary, options: &PackOptions) 
             show::count(summary.disposed, "file")
         )?;
     }
-    for skipped in &summary.skipped {
+    write_left_out(out, &summary.skipped, &summary.failed)?;
+    (summary.notes.iter()).try_for_each(|note| writeln!(out, "Note: {note}"))
+}
+
+pub fn write_left_out(
+    out: &mut dyn Write,
+    skipped: &[Skipped],
+    failed: &[Failure],
+) -> io::Result<()> {
+    for skipped in skipped {
         writeln!(
             out,
             "Skipped {}: {}",
@@ -245,14 +254,10 @@ fn write_summary(out: &mut dyn Write, summary: &Summary, options: &PackOptions) 
         )?;
         write_some(out, &skipped.paths)?;
     }
-    if !summary.failed.is_empty() {
-        writeln!(
-            out,
-            "Failed: {}",
-            show::count(summary.failed.len() as u64, "file")
-        )?;
+    if !failed.is_empty() {
+        writeln!(out, "Failed: {}", show::count(failed.len() as u64, "file"))?;
     }
-    (summary.notes.iter()).try_for_each(|note| writeln!(out, "Note: {note}"))
+    Ok(())
 }
 
 fn headline(summary: &Summary, options: &PackOptions) -> String {

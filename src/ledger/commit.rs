@@ -227,7 +227,10 @@ impl<'a> Transaction<'a> {
         for (index, output) in outputs.iter().enumerate() {
             let may_refuse = index == 0 && output.name.if_taken() != IfTaken::Renumber;
             match self.publish(output) {
-                Err(e) if may_refuse && (e.is(ErrorKind::AlreadyExists) || e.is(ErrorKind::Denied)) => {
+                Err(e)
+                    if may_refuse
+                        && (e.is(ErrorKind::AlreadyExists) || e.is(ErrorKind::Denied)) =>
+                {
                     return Ok(Some(e));
                 }
                 published => published?,

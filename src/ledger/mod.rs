@@ -96,7 +96,11 @@ impl<'a> Ledger<'a> {
     /// is gone, and one that has made a new one keeps the directory from being removed.
     pub fn discard(self) -> Result<()> {
         let home = self.root.join(names::LEDGER);
-        if home.entries(|_| false)?.iter().any(|entry| entry.name != LOCK) {
+        if home
+            .entries(|_| false)?
+            .iter()
+            .any(|entry| entry.name != LOCK)
+        {
             return Ok(());
         }
         self.check_lock()?;

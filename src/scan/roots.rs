@@ -79,7 +79,11 @@ impl Root {
                 Pick::File(name) => matches.push(dir.join(name)),
                 Pick::Matching(glob) => {
                     let names = dir.entries(|_| false)?.into_iter().map(|entry| entry.name);
-                    matches.extend(names.filter(|name| glob.has(name)).map(|name| dir.join(name)));
+                    matches.extend(
+                        names
+                            .filter(|name| glob.has(name))
+                            .map(|name| dir.join(name)),
+                    );
                 }
             }
         }
