@@ -12,7 +12,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{Edits, Kind, Stored};
-use crate::Result;
+use crate::{Error, ErrorKind, Result};
 
 /// Which part of a source to read, and how.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +41,14 @@ impl Reading<'_> {
         thorough: false,
         known: None,
     };
+
+    /// For formats of which no part can be taken while the file is being written.
+    pub(super) fn require_closed(self) -> Result<()> {
+        if self.growing {
+            return Err(Error::new(ErrorKind::Changed, "it is open for writing"));
+        }
+        Ok(())
+    }
 }
 
 /// One opened input file. Errors in its content are [`BadData`](crate::ErrorKind::BadData) and

@@ -113,7 +113,9 @@ def test_hadoop_reads_an_archive_that_later_runs_add_to(
     assert archived(spark, shutil.copytree(archive, tmp_path / "third.har")) == members
 
 
-def test_an_archive_keeps_every_removed_file_that_had_one_name(combiner, spark, tmp_path):
+def test_an_archive_keeps_every_removed_file_that_had_one_name(
+    combiner, spark, tmp_path
+):
     (tmp_path / "in").mkdir()
     paths = ["-path", tmp_path / "in", "-opath", tmp_path / "out"]
     for day in [b"Monday", b"Tuesday"]:
@@ -125,8 +127,32 @@ def test_an_archive_keeps_every_removed_file_that_had_one_name(combiner, spark, 
     combiner("verify", tmp_path / "out")
 
 
-def test_a_name_that_would_break_an_archives_listing_fails(combiner, spark, tmp_path, members):
+def test_a_name_that_would_break_an_archives_listing_fails(
+    combiner, spark, tmp_path, members
+):
     (tmp_path / "in" / "at 12:00").write_bytes(b"noon")
-    arguments = ["-a", "-path", tmp_path / "in", "-opath", tmp_path / "out.har", "--format", "har"]
+    arguments = [
+        "-a",
+        "-path",
+        tmp_path / "in",
+        "-opath",
+        tmp_path / "out.har",
+        "--format",
+        "har",
+    ]
     assert "at 12:00" in combiner(*arguments, status=1).stderr
     assert archived(spark, tmp_path / "out.har") == members
+
+
+def test_a_member_that_holds_the_sync_marker_goes_to_another_output(
+    combiner, spark, tmp_path
+):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "a").write_bytes(bytes(3 << 20))
+    for out in [tmp_path / "first", tmp_path / "second"]:
+        combiner("-path", tmp_path / "in", "-opath", out, "--format", "sequence")
+        shutil.copy(tmp_path / "first" / "bigfile1.seq", tmp_path / "in" / "b")
+    assert len(outputs(out)) == 2
+    assert sorted(
+        spark.sparkContext.sequenceFile(str(out), minSplits=9).keys().collect()
+    ) == ["a", "b"]

@@ -12,7 +12,7 @@ use super::records::{UNIT_LIMIT, within};
 use super::{
     CHUNK, Format, FormatOptions, Input, Kind, Merger, Name, Piece, Reading, Source, Stored,
 };
-use crate::{Error, ErrorKind, Result};
+use crate::Result;
 
 /// The kind of every source of a run, if the options name a container.
 pub(super) fn kind(options: &FormatOptions) -> Option<Kind> {
@@ -32,9 +32,7 @@ pub(super) fn open(
     options: &FormatOptions,
     reading: Reading,
 ) -> Result<Box<dyn Source>> {
-    if reading.growing {
-        return Err(Error::new(ErrorKind::Changed, "it is open for writing"));
-    }
+    reading.require_closed()?;
     let path = name.dir.join(name.base).into_os_string().into_vec();
     if kind.format == Format::Har {
         har::check_path(&path)?;

@@ -25,7 +25,7 @@ pub use self::parquet::{fits, lacks_codec, lend_codec};
 pub use recognise::{by_name, recognise};
 
 use super::{Codec, Format, FormatOptions, Input, Kind, Merger, Piece, Reading, Source, Stored};
-use crate::{Error, ErrorKind, Result, show};
+use crate::{Error, Result, show};
 
 /// The most that a header or footer may take, after decompression.
 const METADATA_LIMIT: u64 = 64 << 20;
@@ -52,9 +52,7 @@ pub fn open(
     options: &FormatOptions,
     reading: Reading,
 ) -> Result<Box<dyn Source>> {
-    if reading.growing {
-        return Err(Error::new(ErrorKind::Changed, "it is open for writing"));
-    }
+    reading.require_closed()?;
     if options.format.is_some_and(|asked| asked != format) {
         let found = title(format);
         return Err(Error::bad_data(format!(

@@ -79,7 +79,11 @@ impl Schema {
 
     fn add(&mut self, json: &Value, space: &str, names: &mut Names) -> Result<usize> {
         let index = self.push(Layout::Union(Vec::new()));
-        let kind = json.get("type").unwrap_or(json);
+        let kind = if json.is_object() {
+            &json["type"]
+        } else {
+            json
+        };
         let mut space = json["namespace"].as_str().unwrap_or(space);
         if let Some(name) = json["name"].as_str() {
             let base;
@@ -214,5 +218,33 @@ pub fn read_items<'a>(
             0 => return Ok(()),
             count => (0..count).try_for_each(|_| item(from))?,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compile(json: &str) -> Result<Schema> {
+        Schema::compile(&canonical(json.as_bytes())?)
+    }
+
+    #[test]
+    fn a_schema_that_lacks_a_type_is_an_error() {
+        for json in [
+            "{}",
+            r#"{"type": {}}"#,
+            r#"{"type": "array"}"#,
+            r#""map""#,
+            "[1]",
+        ] {
+            assert!(compile(json).is_err(), "{json}");
+        }
+    }
+
+    #[test]
+    fn a_record_that_holds_itself_is_not_followed_for_ever() {
+        let json = r#"{"type": "record", "name": "A", "fields": [{"name": "a", "type": "A"}]}"#;
+        assert!(compile(json).unwrap().check(b"", 1).is_err());
     }
 }
