@@ -23,6 +23,7 @@ import org.apache.kerby.kerberos.kerb.client.KrbClient;
  *   <li>{@code ha}: the name service {@code pair}, three DataNodes, a viewfs mount table and a key
  *       store.
  *   <li>{@code kerberos}: as plain, with a KDC and every connection encrypted.
+ *   <li>{@code yarn} and {@code kerberos-yarn}: plain and kerberos, with {@link Yarn}.
  * </ul>
  *
  * <p>Whoever starts it is the superuser. The user alice is in the groups analysts and etl.
@@ -46,10 +47,10 @@ final class Cluster {
     MiniDFSCluster.Builder builder =
         new MiniDFSCluster.Builder(server, dir.resolve("data").toFile()).skipFsyncForTesting(false);
     switch (mode) {
-      case "plain" -> site.set("dfs.replication", "1");
+      case "plain", "yarn" -> site.set("dfs.replication", "1");
       case "ha" -> prepareHa(builder);
-      case "kerberos" -> prepareKerberos();
-      default -> throw new IllegalArgumentException("the modes are plain, ha and kerberos");
+      case "kerberos", "kerberos-yarn" -> prepareKerberos();
+      default -> throw new IllegalArgumentException("the modes are plain, ha, kerberos, yarn and kerberos-yarn");
     }
     site.forEach(setting -> server.set(setting.getKey(), setting.getValue()));
     UserGroupInformation.setConfiguration(server);
@@ -66,6 +67,9 @@ final class Cluster {
       site.writeXml(file);
     }
     environment.put("HADOOP_CONF_DIR", conf.toString());
+    if (mode.endsWith("yarn")) {
+      Yarn.start(hdfs.getConfiguration(0), dir, environment);
+    }
   }
 
   Configuration clientSettings() {
