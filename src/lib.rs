@@ -40,12 +40,13 @@ pub mod show;
 mod spell;
 pub mod storage;
 mod survey;
+mod watch;
 mod write;
 
 pub use control::{Control, FileEvent, FileListener, FileStatus, Progress};
 pub use copy::{CopyOptions, CopySummary, Existing, Preserve, copy};
 pub use error::{Error, ErrorKind, Result};
-pub use format::{Codec, Format, FormatOptions};
+pub use format::{Codec, EventOptions, EventValue, Format, FormatOptions};
 pub use outputs::{Damage, ExtractTo, Extracted, Listed, Verified, extract, list, verify};
 pub use pipeline::{
     Failure, OutputSummary, PackOptions, Size, Skipped, SmallBelow, Sources, Summary, pack,
@@ -54,4 +55,5 @@ pub use plan::Layout;
 pub use scan::Selection;
 pub use storage::{HdfsOptions, Stores};
 pub use survey::{Bucket, HotSpot, Survey, SurveyOptions, survey};
+pub use watch::{Backlog, Candidate, Clock, Event, Naming, Order, Pace, WatchOptions, watch};
 pub use write::Oversize;

@@ -10,10 +10,12 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use combiner::{HdfsOptions, Selection};
 
 use super::copy::CopyArgs;
+use super::flume::FlumeArgs;
 use super::inspect::{ExtractArgs, ListArgs, VerifyArgs};
 use super::pack::PackArgs;
 use super::survey::SurveyArgs;
 use super::values;
+use super::watch::WatchArgs;
 
 const EXAMPLES: &str = "\
 Packs small files into large ones, on local disk and HDFS.
@@ -58,6 +60,10 @@ pub enum Command {
     Ls(ListArgs),
     /// Restore sources from outputs
     Extract(ExtractArgs),
+    /// Pack files as they arrive
+    Watch(Box<WatchArgs>),
+    /// Run a Flume agent of spooldir sources and HDFS sinks
+    Flume(FlumeArgs),
     /// Show where the small files are
     Survey(SurveyArgs),
     /// Print a completion script for a shell

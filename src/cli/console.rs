@@ -64,6 +64,15 @@ impl Console {
         flag::register(SIGXFSZ, Arc::default()).map(drop)
     }
 
+    /// For a run that has no end to show the way to.
+    pub fn control_without_bar(&self) -> Control {
+        let stop = self.control.stop.clone();
+        Control {
+            stop,
+            ..Control::default()
+        }
+    }
+
     pub fn stdout(&self) -> impl Write + Send {
         self.bar.finish_and_clear();
         BufWriter::with_capacity(64 << 10, Stdout)

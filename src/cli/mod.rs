@@ -4,11 +4,14 @@ mod args;
 mod console;
 mod copy;
 mod dashes;
+mod flume;
 mod inspect;
 mod metrics;
 mod pack;
+mod properties;
 mod survey;
 mod values;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -37,6 +40,8 @@ pub fn main() -> ExitCode {
         Some(Command::Verify(args)) => inspect::verify(&args, &stores, &console),
         Some(Command::Ls(args)) => inspect::list(&args, &stores, &console),
         Some(Command::Extract(args)) => inspect::extract(&args, &stores, &console),
+        Some(Command::Watch(args)) => watch::run(*args, &stores, &console),
+        Some(Command::Flume(args)) => flume::run(args, cli.common.hdfs(), &console),
         Some(Command::Survey(args)) => survey::run(args, &stores, &console),
         Some(Command::Completions { shell }) => console
             .print(|out| {

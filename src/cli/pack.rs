@@ -171,6 +171,7 @@ impl PackArgs {
                 level: formats.compress.and_then(|(_, level)| level),
                 header: formats.header,
                 header_lines: formats.header_lines,
+                events: None,
             },
             sources: running.sources,
             in_place: self.in_place,

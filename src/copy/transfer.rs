@@ -132,6 +132,7 @@ impl Job<'_> {
             blocks: Blocks::default(),
             // The sources stay, but only closed ones may be taken.
             disposing: true,
+            closed_only: false,
             in_place: false,
             quiet_period: Duration::ZERO,
             bandwidth: (options.bandwidth).map(|each| each.saturating_mul(copiers as u64)),

@@ -132,11 +132,14 @@ pub struct FormatOptions {
     pub header: Option<bool>,
     /// How many lines a CSV header takes, titles above it included.
     pub header_lines: Option<usize>,
+    /// Take every line of every file as an event, as Flume does.
+    pub events: Option<super::EventOptions>,
 }
 
 impl FormatOptions {
     /// Fails with [`Usage`](crate::ErrorKind::Usage) if the choices make no sense together.
     pub fn check(&self) -> Result<()> {
+        (self.events.iter()).try_for_each(|events| events.decoder().map(drop))?;
         let codec = self.compress.unwrap_or_default();
         let about_header = self.header.is_some() || self.header_lines.is_some();
         let problem = match (self.level, codec.levels(), self.header_lines, self.format) {

@@ -20,6 +20,7 @@ pub use contract::{Assembler, Block, Merger, Out, Piece, Reading, Source};
 pub use input::{CHUNK, Input, Stored};
 pub use kind::{Codec, Format, FormatOptions, Kind};
 pub use place::{Edits, LineEnd, LineEnds, Place, Utf16};
+pub use text::events::{EventOptions, EventValue};
 
 use self::text::recognise::Claim;
 use crate::Result;
@@ -35,6 +36,9 @@ pub struct Name<'a> {
 
 /// The kind that a name suggests, for planning. It has no signature.
 pub fn guess(base: &OsStr, options: &FormatOptions) -> Kind {
+    if let Some(events) = &options.events {
+        return events.kind(options);
+    }
     if let Some(container) = container::kind(options) {
         return container;
     }
@@ -73,6 +77,9 @@ pub fn open(
     options: &FormatOptions,
     reading: Reading,
 ) -> Result<Box<dyn Source>> {
+    if let Some(events) = &options.events {
+        return text::events::open(events, input, options, reading);
+    }
     if let Some(container) = container::kind(options) {
         return container::open(container, name, input, options, reading);
     }

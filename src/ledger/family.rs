@@ -8,14 +8,16 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::time::Duration;
 
-use super::Ledger;
+use super::{Ledger, WATCHED};
 use crate::storage::{Location, Stores};
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, Result, names};
 
 /// When a run on a table and one on its partition meet head on, the partition's gives way first.
 const PATIENCE_OWN: Duration = Duration::from_millis(250);
 const PATIENCE_ABOVE: Duration = Duration::from_millis(500);
 const PATIENCE_BELOW: Duration = Duration::from_millis(1000);
+/// A watcher holds the lock for one cycle, and must not make a nightly run fail.
+const PATIENCE_WATCHED: Duration = Duration::from_secs(60);
 
 pub struct Family<'a> {
     stores: &'a Stores,
@@ -23,6 +25,8 @@ pub struct Family<'a> {
     state_dir: Option<Location>,
     /// Take no lock and change nothing.
     read_only: bool,
+    /// A watcher tries again by itself, so it does not wait for another.
+    watching: bool,
     /// `None` until there is something to record.
     pub own: Option<Ledger<'a>>,
     /// The other ledgers met so far, by root.
@@ -39,7 +43,23 @@ impl<'a> Family<'a> {
         state_dir: Option<Location>,
         read_only: bool,
     ) -> Result<Self> {
+        Self::enter(stores, root, state_dir, read_only, false)
+    }
+
+    /// The same for one cycle of a watcher.
+    pub fn watch(stores: &'a Stores, root: Location, state_dir: Option<Location>) -> Result<Self> {
+        Self::enter(stores, root, state_dir, false, true)
+    }
+
+    fn enter(
+        stores: &'a Stores,
+        root: Location,
+        state_dir: Option<Location>,
+        read_only: bool,
+        watching: bool,
+    ) -> Result<Self> {
         let mut family = Self {
+            watching,
             own: Ledger::find(stores, &root)?,
             stores,
             root,
@@ -58,8 +78,8 @@ impl<'a> Family<'a> {
     /// Takes the root's lock, creating its ledger if need be.
     pub fn lock(&mut self) -> Result<()> {
         let acquire = || {
-            super::create_durably(&self.root.join(crate::names::LEDGER))?;
-            Ledger::acquire(self.stores, &self.root, PATIENCE_OWN)
+            super::create_durably(&self.root.join(names::LEDGER))?;
+            self.acquire(&self.root, PATIENCE_OWN)
         };
         let mut own = match acquire() {
             // The run that we waited for has discarded the ledger.
@@ -72,6 +92,17 @@ impl<'a> Family<'a> {
         (self.state_dir.iter()).try_for_each(|dir| own.keep_state_in(dir))?;
         self.own = Some(own);
         Ok(())
+    }
+
+    fn acquire(&self, root: &Location, patience: Duration) -> Result<Ledger<'a>> {
+        let watched = || root.join(names::LEDGER).join(WATCHED).exists();
+        let waits = !self.watching && !patience.is_zero();
+        match Ledger::acquire(self.stores, root, patience) {
+            Err(error) if error.is(ErrorKind::Locked) && waits && watched()? => {
+                Ledger::acquire(self.stores, root, PATIENCE_WATCHED)
+            }
+            acquired => acquired,
+        }
     }
 
     fn meet_ancestors(&mut self) -> Result<()> {
@@ -96,7 +127,7 @@ impl<'a> Family<'a> {
         };
         // A ledger among the sources matters only if its last run died with some of them hidden.
         if !self.read_only && (patience.is_some() || ledger.is_interrupted()?) {
-            match Ledger::acquire(self.stores, dir, patience.unwrap_or_default()) {
+            match self.acquire(dir, patience.unwrap_or_default()) {
                 Ok(locked) => self.recovered |= locked.is_interrupted()? && locked.recover()?,
                 Err(error) if error.is(ErrorKind::NotFound) => return Ok(()),
                 Err(error) if error.is(ErrorKind::Locked) && patience.is_none() => {}

@@ -52,6 +52,9 @@ pub struct OutputRecord {
     /// It has been packed into another output in its turn, and is gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub superseded: bool,
+    /// A watcher wrote it for a consumer, so its sources stay delivered when it is taken away.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delivered: bool,
 }
 
 /// The directory of the sources that follow.

@@ -5,6 +5,7 @@
 
 mod claims;
 mod commit;
+mod digest;
 mod family;
 mod intent;
 mod manifest;
@@ -20,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use commit::{Outcome, Trouble};
+pub use digest::Digest;
 pub use family::Family;
 pub use intent::{Claim, ClaimSet, Disposal, IfTaken, OutputName, OwnedOutput, Role, Staged, Unit};
 pub use manifest::{DirRecord, Entry, ManifestWriter, OutputRecord, Seen, Sift, SourceRecord};
@@ -31,6 +33,8 @@ use crate::{Error, ErrorKind, Result, names, show};
 
 const LOCK: &str = ".lock";
 const POINTER: &str = ".state-dir";
+/// Says that a watcher takes the lock now and then, for a moment each time.
+const WATCHED: &str = ".watched";
 const PRIVATE: u32 = 0o600;
 
 /// Says where `--state-dir` put the manifests.
@@ -141,6 +145,15 @@ impl<'a> Ledger<'a> {
         put_json(&home.join(POINTER), &pointer, self.public_mode())?;
         self.state = state;
         Ok(())
+    }
+
+    /// Tells other runs that this root's lock is worth waiting for.
+    pub fn mark_watched(&self) -> Result<()> {
+        let marker = self.root.join(names::LEDGER).join(WATCHED);
+        match marker.exists()? {
+            true => Ok(()),
+            false => put_json(&marker, &true, self.public_mode()),
+        }
     }
 
     fn check_lock(&self) -> Result<()> {

@@ -20,6 +20,10 @@ pub const PREFIX: &str = ".notes-";
 pub struct SourceKey(u64, u32);
 
 impl SourceKey {
+    pub fn id(self) -> u64 {
+        self.0
+    }
+
     pub fn new(dir: &OsStr, name: &OsStr, id: u64) -> Self {
         Self(
             id,
@@ -47,7 +51,7 @@ impl Amendments {
     }
 
     /// The entry as it now stands, unless it is no longer worth keeping.
-    pub(super) fn apply<'a>(&self, mut entry: Entry<'a>) -> Option<Entry<'a>> {
+    pub fn apply<'a>(&self, mut entry: Entry<'a>) -> Option<Entry<'a>> {
         let keep = match &mut entry {
             Entry::Output(output) => {
                 output.superseded |= self.superseded.contains(&output.id);

@@ -14,7 +14,7 @@ use crate::{Result, names};
 /// More manifests than this are merged.
 const MOST_MANIFESTS: usize = 6;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Manifest {
     first: u64,
     last: u64,
@@ -86,7 +86,7 @@ impl Ledger<'_> {
         Ok(shelf)
     }
 
-    fn file(&self, manifest: &Manifest) -> Location {
+    pub(super) fn file(&self, manifest: &Manifest) -> Location {
         self.state
             .join(manifest_name(manifest.first, manifest.last))
     }
@@ -100,6 +100,13 @@ impl Ledger<'_> {
     pub fn revision(&self) -> Result<(u64, Vec<OsString>)> {
         let shelf = self.shelf()?;
         Ok((shelf.next_commit() - 1, shelf.notes))
+    }
+
+    /// How many commits there have been, and the size of their manifests.
+    pub fn extent(&self) -> Result<(u64, u64)> {
+        let shelf = self.shelf()?;
+        let bytes = shelf.manifests.iter().map(|manifest| manifest.size).sum();
+        Ok((shelf.next_commit() - 1, bytes))
     }
 
     /// Calls `each` with every output and source, oldest first.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::claiming::Claimed;
 use super::kinds::Kinds;
 use super::summary::{Fate, Routine};
-use super::{OutputSummary, Run, Summary, refusals};
+use super::{Job, OutputSummary, Run, Summary, refusals};
 use crate::format::Kind;
 use crate::ledger::{
     self, DirRecord, ManifestWriter, Outcome, OutputRecord, Role, SourceRecord, Staged,
@@ -190,11 +190,11 @@ impl Run<'_, '_> {
             .iter()
             .map(|o| (o.name.number.load(Relaxed), o.size))
             .collect();
-        let (listing, in_place) = (self.listing, self.job.options.in_place);
+        let (listing, job) = (self.listing, self.job);
         let describe = |manifest: &mut ManifestWriter, units: &[ledger::Unit]| {
             let mut outputs = units.iter().flat_map(|unit| &unit.outputs).zip(&pending);
             outputs.try_for_each(|(staged, output)| {
-                describe(manifest, staged, output, listing, in_place, &going)
+                describe(manifest, staged, output, listing, job, &going)
             })
         };
         let ledger = self
@@ -216,6 +216,9 @@ impl Run<'_, '_> {
                 self.book_published(batch, outputs, ours, &outcome);
                 self.book_claims(&outcome, &claimed)?;
             }
+        }
+        if let Some(feed) = &job.feed {
+            feed.committed(self.accounts.summary);
         }
         Ok(())
     }
@@ -307,7 +310,7 @@ fn describe(
     staged: &Staged,
     output: &Pending,
     listing: &Listing,
-    in_place: bool,
+    job: &Job,
     going: &HashSet<FileId>,
 ) -> Result<()> {
     manifest.output(OutputRecord {
@@ -319,7 +322,8 @@ fn describe(
         codec: output.kind.codec,
         table: (output.kind.signature.clone())
             .filter(|_| output.kind.format.is_table() && output.kind.is_settled()),
-        in_place,
+        in_place: job.options.in_place,
+        delivered: job.feed.is_some(),
         superseded: false,
     });
     for members in output

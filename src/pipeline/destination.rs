@@ -30,22 +30,38 @@ pub struct Destination<'a> {
     recorded: HashMap<PathBuf, HashSet<OsString>>,
     /// By directory and stem: the highest number in use, and lower ones that came free.
     numbers: HashMap<(PathBuf, String), (u64, BTreeSet<u64>)>,
+    /// New numbers are above this.
+    pub floor: u64,
+    /// Directories that are known to hold no litter and no number above the floor.
+    pub swept: HashSet<PathBuf>,
 }
 
 impl<'a> Destination<'a> {
+    pub fn new(options: &'a PackOptions, root: Location) -> Self {
+        Self {
+            options,
+            root,
+            dirs: HashMap::new(),
+            recorded: HashMap::new(),
+            numbers: HashMap::new(),
+            floor: 0,
+            swept: HashSet::new(),
+        }
+    }
+
+    /// The directories looked at, and the highest number given.
+    pub fn used(&self) -> (impl Iterator<Item = &PathBuf>, u64) {
+        let numbers = self.numbers.values().map(|(highest, _)| *highest);
+        (self.dirs.keys(), numbers.fold(self.floor, u64::max))
+    }
+
     /// Looks for the outputs that the ledger records.
     pub fn survey(
         options: &'a PackOptions,
         family: &mut Family,
         outputs: &mut [Known],
     ) -> Result<Self> {
-        let mut destination = Self {
-            options,
-            root: family.root.clone(),
-            dirs: HashMap::new(),
-            recorded: HashMap::new(),
-            numbers: HashMap::new(),
-        };
+        let mut destination = Self::new(options, family.root.clone());
         for known in &*outputs {
             let (dir, name) = split(&known.record.path);
             (destination.recorded.entry(dir.to_owned()).or_default()).insert(name.to_owned());
@@ -74,7 +90,7 @@ impl<'a> Destination<'a> {
         let list = |dir: &Path| Ok((dir.to_owned(), self.list(dir)?));
         let listed: Vec<_> = unseen.into_par_iter().map(list).collect::<Result<_>>()?;
         for (dir, entries) in listed {
-            if entries.contains_key(OsStr::new(names::LEDGER)) {
+            if entries.contains_key(OsStr::new(names::LEDGER)) || self.swept.contains(&dir) {
                 family.meet(&self.root.join(&dir))?;
             }
             self.dirs.insert(dir, entries);
@@ -89,6 +105,9 @@ impl<'a> Destination<'a> {
     }
 
     fn list(&self, dir: &Path) -> Result<Entries> {
+        if self.swept.contains(dir) {
+            return Ok(Entries::new());
+        }
         let sieve = Sieve {
             prefix: memmem::Finder::new(self.options.prefix()),
             recorded: self.recorded.get(dir),
@@ -149,8 +168,10 @@ impl<'a> Destination<'a> {
             let numbers = all
                 .filter(|name| !replaced(name))
                 .filter_map(|name| self.number_in(name, &stem));
-            self.numbers
-                .insert(key.clone(), (numbers.max().unwrap_or(0), BTreeSet::new()));
+            self.numbers.insert(
+                key.clone(),
+                (numbers.fold(self.floor, u64::max), BTreeSet::new()),
+            );
         }
         let (highest, free) = self.numbers.entry(key).or_default();
         let number = free.pop_first().unwrap_or(*highest + 1);
@@ -166,6 +187,9 @@ impl<'a> Destination<'a> {
 
     /// Whatever the user or the sources say, a name ends in its codec's extension if readers need it.
     fn ending(&self, target: &Target, kind: &Kind) -> String {
+        if let Some((_, ending)) = &target.affixes {
+            return ending.clone();
+        }
         let natural = kind.extension();
         let codec = &natural[names::without_codec(&natural).len()..];
         let recompressed = self.options.formats.compress.is_some() && !kind.format.merges_records();

@@ -40,7 +40,8 @@ impl Run<'_, '_> {
             if self
                 .history
                 .holders(file)
-                .any(|holder| outputs[holder].record.superseded)
+                .map(|holder| &outputs[holder].record)
+                .any(|record| record.superseded && !record.delivered)
             {
                 self.accounts.skip(
                     file,
@@ -74,7 +75,9 @@ impl Run<'_, '_> {
         let check = |holder: usize| {
             job.control.check()?;
             let record = &outputs[holder].record;
-            let sound = ledger::matches(&job.root.join(&record.path), record.size, record.crc32)?;
+            let output = job.root.join(&record.path);
+            let sound = ledger::matches(&output, record.size, record.crc32)?
+                || (record.delivered && !output.exists()?);
             Ok((!sound).then_some(holder))
         };
         holders

@@ -29,9 +29,9 @@ pub struct Known {
 }
 
 impl Known {
-    /// Whether its data is still in the destination.
+    /// Whether its data is still in the destination, or has gone on from there.
     pub fn counts(&self) -> bool {
-        self.present.is_some() || self.record.superseded
+        self.present.is_some() || self.record.superseded || self.record.delivered
     }
 }
 
@@ -63,15 +63,16 @@ pub struct History {
 }
 
 impl History {
+    /// `entries` goes over the ledger's records.
     pub fn read(
-        ledger: &Ledger,
+        entries: impl FnOnce(&mut dyn FnMut(Entry) -> Result<()>) -> Result<()>,
         listing: &Listing,
         index: &Index,
         control: &Control,
     ) -> Result<Self> {
         let mut history = Self::default();
         let mut doubts = BTreeMap::<FileId, Vec<Doubt>>::new();
-        ledger.read(None, &mut |entry| {
+        entries(&mut |entry| {
             let (dir, source) = match entry {
                 Entry::Source(_, dir, source) => (dir, source),
                 Entry::Output(record) => {

@@ -7,6 +7,7 @@ mod batch;
 mod claiming;
 mod destination;
 mod earlier;
+mod feed;
 mod har;
 mod history;
 mod index;
@@ -22,8 +23,10 @@ mod summary;
 
 use std::collections::HashMap;
 
+pub(crate) use feed::{Feed, Turn, Verdict};
 pub use options::{PackOptions, Size, SmallBelow, Sources};
 pub use setup::{IN_PLACE_CAP, thread_count, thread_pool};
+pub(crate) use setup::{Job, jobs};
 pub use summary::{Failure, OutputSummary, Skipped, Summary};
 
 use crate::ledger::{Amendments, Family};
@@ -33,7 +36,6 @@ use crate::{Control, Result, show};
 use destination::Destination;
 use history::{History, Recognised};
 use index::Index;
-use setup::Job;
 use summary::Accounts;
 
 /// Packs the selected files that no earlier run has packed.
@@ -71,7 +73,7 @@ struct Run<'a, 'j> {
 }
 
 impl Job<'_> {
-    fn scan(&self) -> Result<Listing> {
+    pub fn scan(&self) -> Result<Listing> {
         scan::scan(&self.roots, &self.filter, self.control)
     }
 

@@ -21,7 +21,12 @@ pub fn consult<'j>(
     listing: &Listing,
     index: &Index,
 ) -> Result<(History, Destination<'j>)> {
-    let read = |ledger| History::read(ledger, listing, index, job.control);
+    if let Some(feed) = &job.feed {
+        return feed.consult(job, family, listing, index);
+    }
+    let read = |ledger: &Ledger| {
+        History::read(|each| ledger.read(None, each), listing, index, job.control)
+    };
     let mut history = family
         .own
         .as_ref()

@@ -73,7 +73,8 @@ pub fn would_lose(output: &str, source: &OsString) -> Error {
 impl Run<'_, '_> {
     /// Files named like our outputs that no ledger knows may hold the very data about to be packed.
     pub(super) fn refuse_strangers(&self, groups: &[Group]) -> Result<()> {
-        if self.job.options.in_place {
+        // A watcher's names are never given twice, and other writers share its directories.
+        if self.job.options.in_place || self.job.feed.is_some() {
             return Ok(());
         }
         let present = self

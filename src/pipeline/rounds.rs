@@ -24,7 +24,8 @@ impl Run<'_, '_> {
             .par_iter_mut()
             .for_each(|group| self.correct_guess(group, &writer));
         while !groups.is_empty() {
-            let tasks = self.plan(groups);
+            let mut tasks = self.plan(groups);
+            self.hold_unfilled_tasks(&mut tasks);
             let items = || tasks.iter().flat_map(|task| &task.items);
             job.control.report(Progress::Planned {
                 files: items().count() as u64,
@@ -32,7 +33,8 @@ impl Run<'_, '_> {
                     .map(|item| listing.file(item.file).version.size)
                     .sum(),
             });
-            writer.run(&tasks, &mut |unit| {
+            writer.run(&tasks, &mut |mut unit| {
+                self.hold_unfilled_output(&tasks[unit.task], &mut unit);
                 self.take(&mut batch, &tasks[unit.task], unit)
             })?;
             if !job.options.overwrite || batch.again.is_empty() {

@@ -58,6 +58,9 @@ impl Run<'_, '_> {
 
     fn routine_skip(&self, file: FileId) -> Option<Routine> {
         let (job, name) = (self.job, &*self.listing.file(file).name);
+        if (job.feed.as_ref()).is_some_and(|feed| !feed.offers(file)) {
+            return Some(Routine::NotOffered);
+        }
         let dir = &self.listing.dir_of(file).location;
         let renamed = matches!(job.options.sources(), Sources::Rename(suffix) if name.as_bytes().ends_with(suffix.as_bytes()));
         let aside =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::time::Duration;
 
-use super::{PackOptions, Size, Sources};
+use super::{Feed, PackOptions, Size, Sources};
 use crate::format::Format;
 use crate::ledger::Disposal;
 use crate::plan::{Grouper, Layout};
@@ -33,6 +33,8 @@ pub struct Job<'a> {
     pub grouper: Grouper,
     pub settings: Settings,
     pub pool: rayon::ThreadPool,
+    /// Set if a watcher hands the job its listings.
+    pub feed: Option<Feed<'a>>,
 }
 
 /// In place, each path is a root of its own, so that no ledger lands above what the user named.
@@ -121,12 +123,14 @@ impl<'a> Job<'a> {
                 oversize: options.oversize,
                 formats: options.formats.clone(),
                 disposing: *options.sources() != Sources::Keep,
+                closed_only: false,
                 in_place: options.in_place,
                 quiet_period: options.selection.min_age.unwrap_or(QUIET_PERIOD),
                 bandwidth: options.bandwidth,
                 threads,
             },
             pool: thread_pool(threads)?,
+            feed: None,
             options,
             stores,
             control,

@@ -136,6 +136,8 @@ pub enum Routine {
     NotSmall,
     NoGain,
     Marker,
+    NotOffered,
+    Unfilled,
 }
 
 impl Routine {
@@ -146,6 +148,8 @@ impl Routine {
             Self::NotSmall => "not small",
             Self::NoGain => "not worth merging yet",
             Self::Marker => "a _SUCCESS or checksum file",
+            Self::NotOffered => "not ready",
+            Self::Unfilled => "waiting for a full output",
         }
     }
 }
@@ -180,6 +184,10 @@ impl<'a> Accounts<'a> {
 
     pub fn fate(&self, file: FileId) -> Fate {
         self.fates[file as usize]
+    }
+
+    pub fn aside(&self, file: FileId) -> Option<&Aside> {
+        self.named.get(&file)
     }
 
     /// A file that was left out in any part stays on record as left out.

@@ -41,11 +41,23 @@ pub struct Target {
     pub inherits: Option<(String, Arc<Access>)>,
     /// What a copy keeps of its source. It outranks what the output would otherwise get.
     pub preserved: Option<Box<(Attributes, Blocks)>>,
+    /// What stands before and after an output's number, if a [`Route`] says so.
+    pub affixes: Option<(String, String)>,
 }
+
+/// Where one file goes, where that follows from more than its directory.
+pub struct Route {
+    /// Relative to the output root. Mirrored directories come below it.
+    pub dir: PathBuf,
+    pub affixes: Option<(String, String)>,
+}
+
+pub type Router = Box<dyn Fn(&Listing, FileId) -> Route + Send + Sync>;
 
 impl Target {
     /// What stands before an output's number.
     pub fn stem(&self, prefix: &str) -> String {
+        let prefix = self.affixes.as_ref().map_or(prefix, |(stem, _)| stem);
         let Some(capture) = &self.capture else {
             return prefix.to_owned();
         };
@@ -81,6 +93,7 @@ pub struct Grouper {
     layout: Layout,
     group_by: Option<Regex>,
     in_place: bool,
+    pub router: Option<Router>,
 }
 
 impl Grouper {
@@ -94,6 +107,7 @@ impl Grouper {
             layout: if in_place { Layout::KeepDirs } else { layout },
             group_by,
             in_place,
+            router: None,
         })
     }
 
@@ -142,7 +156,8 @@ impl Grouper {
         let (a, b) = (listing.file(a), listing.file(b));
         let alike =
             || a.access == b.access && names::extension(&a.name) == names::extension(&b.name);
-        a.dir == b.dir && self.group_by.is_none() && (!self.in_place || alike())
+        let by_dir = self.group_by.is_none() && self.router.is_none();
+        a.dir == b.dir && by_dir && (!self.in_place || alike())
     }
 
     /// `None` if `--group-by` does not match the file.
@@ -164,8 +179,11 @@ impl Grouper {
             Layout::Flatten => None,
         };
         let inherits = || (names::extension(&file.name).to_owned(), file.access.clone());
+        let route = self.router.as_ref().map(|route| route(listing, id));
+        let above = route.as_ref().map(|route| &*route.dir);
         Some(Target {
-            dir: dir.map(Path::to_owned).unwrap_or_default(),
+            dir: above.into_iter().chain(dir).flatten().collect(),
+            affixes: route.and_then(|route| route.affixes),
             capture,
             inherits: self.in_place.then(inherits),
             preserved: None,

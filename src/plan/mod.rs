@@ -11,7 +11,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use compaction::worth_compacting;
-pub use group::{Group, Grouper, Layout, Target};
+pub use group::{Group, Grouper, Layout, Route, Router, Target};
 
 use crate::format::{Format, Kind};
 use crate::scan::{FileId, Listing};

@@ -181,7 +181,9 @@ impl<'a> Loader<'a> {
         let mut fetched = Vec::with_capacity(indexes.len());
         for files in files.chunk_by(|a, b| Arc::ptr_eq(storage(a), storage(b))) {
             let refs: Vec<_> = files.iter().map(|&file| listing.file_ref(file)).collect();
-            fetched.extend(storage(&files[0]).read_many(&refs, self.writer.settings.disposing));
+            fetched.extend(
+                storage(&files[0]).read_many(&refs, self.writer.settings.needs_closed_sources()),
+            );
         }
         if let Some((index, peeked)) = peeked {
             fetched.insert(indexes.partition_point(|&i| i < index), Ok(peeked));
@@ -271,7 +273,7 @@ impl<'a> Loader<'a> {
     }
 
     fn open_small(&self, index: usize, fetched: Fetched) -> Result<Opened, Rejected> {
-        let looked = self.writer.settings.disposing || !fetched.bytes.ends_with(b"\n");
+        let looked = self.writer.settings.needs_closed_sources() || !fetched.bytes.ends_with(b"\n");
         let state = if looked {
             fetched.writer
         } else {

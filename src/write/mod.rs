@@ -55,6 +55,8 @@ pub struct Settings {
     pub blocks: Blocks,
     /// Whether the sources will go, so that only closed ones may be taken.
     pub disposing: bool,
+    /// Whether only closed sources may be taken even if they stay.
+    pub closed_only: bool,
     /// Whether the outputs take their sources' place, so that readers must get the same from them.
     pub in_place: bool,
     /// How long a file must have been unchanged where its writers cannot be seen.
@@ -62,6 +64,12 @@ pub struct Settings {
     /// Bytes per second, read and written each.
     pub bandwidth: Option<u64>,
     pub threads: usize,
+}
+
+impl Settings {
+    fn needs_closed_sources(&self) -> bool {
+        self.disposing || self.closed_only
+    }
 }
 
 /// Outputs that must be committed together, because they share a source. Usually there is one.

@@ -64,7 +64,7 @@ pub fn open(
 ) -> Result<Opened, Rejected> {
     let (settings, file) = (writer.settings, writer.listing.file(item.file));
     let growing = why_wait(state, file.version.mtime, settings.quiet_period);
-    if let (Some(reason), true) = (&growing, settings.disposing) {
+    if let (Some(reason), true) = (&growing, settings.needs_closed_sources()) {
         return Err(Ok(Aside::Skipped(reason.clone())));
     }
     let name = Name {
@@ -75,7 +75,7 @@ pub fn open(
         wanted: item.wanted,
         cut_under: cut.then_some(settings.cap),
         growing: growing.is_some(),
-        thorough: settings.disposing,
+        thorough: settings.needs_closed_sources(),
         known,
     };
     let source = format::open(name, input, &settings.formats, reading);

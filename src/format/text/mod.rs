@@ -5,6 +5,8 @@
 
 mod content;
 pub(super) mod csv;
+mod event_files;
+pub(super) mod events;
 mod frame;
 mod json;
 mod lines;

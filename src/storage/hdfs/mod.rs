@@ -44,6 +44,14 @@ pub struct HdfsOptions {
     pub settings: Vec<(String, String)>,
 }
 
+impl HdfsOptions {
+    /// `fs.defaultFS`, where Hadoop looks for a path that has no scheme.
+    pub fn default_file_system(&self) -> Result<Option<String>> {
+        let config = Config::load(&self.settings)?;
+        Ok(config.get("fs.defaultFS").map(String::from))
+    }
+}
+
 /// Connects to the cluster of `hdfs://authority`. An empty authority is `fs.defaultFS`.
 pub fn connect(authority: &str, options: &HdfsOptions) -> Result<Arc<dyn Storage>> {
     let config = Config::load(&options.settings)?;

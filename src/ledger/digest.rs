@@ -1,0 +1,74 @@
+//! What a long-lived run remembers of the manifests, so that it reads each only once.
+
+use std::collections::HashMap;
+
+use super::shelf::Manifest;
+use super::{Amendments, DirRecord, Entry, Ledger, OutputRecord, SourceRecord, manifest};
+use crate::Result;
+
+/// Sources of one output that lie in one directory.
+type Stretch = (OutputRecord, DirRecord, Vec<SourceRecord>);
+
+/// The records of the sources that have not gone. A manifest never changes under its name.
+#[derive(Default)]
+pub struct Digest(HashMap<Manifest, Vec<Stretch>>);
+
+impl Digest {
+    /// As [`Ledger::read`], without the sources that have gone and the outputs that hold no other.
+    pub fn read(
+        &mut self,
+        ledger: &Ledger,
+        each: &mut dyn FnMut(Entry) -> Result<()>,
+    ) -> Result<()> {
+        let shelf = ledger.shelf()?;
+        self.0.retain(|known, _| shelf.manifests.contains(known));
+        for found in &shelf.manifests {
+            if !self.0.contains_key(found) {
+                self.0.insert(found.clone(), remaining(ledger, found)?);
+            }
+        }
+        self.amend(&ledger.with_notes(Amendments::default(), &shelf)?);
+        for found in &shelf.manifests {
+            for (output, dir, sources) in self.0.get_mut(found).into_iter().flatten() {
+                each(Entry::Output(output))?;
+                (sources.iter_mut())
+                    .try_for_each(|source| each(Entry::Source(output, dir, source)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes what is remembered, and not the ledger.
+    pub fn amend(&mut self, amendments: &Amendments) {
+        if amendments.is_empty() {
+            return;
+        }
+        for (output, dir, sources) in self.0.values_mut().flatten() {
+            amendments.apply(Entry::Output(output));
+            sources.retain_mut(|source| {
+                amendments
+                    .apply(Entry::Source(output, dir, source))
+                    .is_some()
+                    && !source.gone
+            });
+        }
+    }
+}
+
+fn remaining(ledger: &Ledger, found: &Manifest) -> Result<Vec<Stretch>> {
+    let mut stretches = Vec::<Stretch>::new();
+    manifest::read(&ledger.file(found), None, &mut |entry| {
+        if let Entry::Source(output, dir, source) = entry
+            && !source.gone
+        {
+            match stretches.last_mut() {
+                Some(last) if last.0.id == output.id && last.1 == *dir => {
+                    last.2.push(source.clone())
+                }
+                _ => stretches.push((output.clone(), dir.clone(), vec![source.clone()])),
+            }
+        }
+        Ok(())
+    })?;
+    Ok(stretches)
+}

@@ -1,0 +1,47 @@
+//! Packing files as they arrive.
+//!
+//! A watcher scans, follows each file until it is ready, and hands the listing to the pipeline
+//! when there is work. Between such cycles it holds no lock. All that must outlive it is in the
+//! ledger.
+
+mod options;
+mod route;
+mod setup;
+mod tracker;
+mod watcher;
+
+pub use options::{Backlog, Candidate, Clock, Event, Naming, Order, Pace, WatchOptions};
+
+use crate::pipeline::{self, Feed};
+use crate::{Control, ErrorKind, OutputSummary, Result, Stores};
+use watcher::Watcher;
+
+/// Delivers the selected files as they arrive, until [`Control::stop`] is set. With
+/// [`Pace::once`], delivers those that are there.
+///
+/// Outages are waited out, except with `once`. A file that fails does not stop the rest, and counts
+/// in the [`Backlog`] that is returned. With `pack.dry_run`, the options are only checked.
+pub fn watch(
+    options: &WatchOptions,
+    stores: &Stores,
+    control: &Control,
+    on_event: &(dyn Fn(Event) + Sync),
+) -> Result<Backlog> {
+    let (pack, pattern) = setup::pack_options(options)?;
+    let on_commit = |outputs: &[OutputSummary]| on_event(Event::Committed { outputs });
+    let mut watcher = Watcher::new(options, control, on_event);
+    let watched = watcher.run(|| {
+        let mut job = pipeline::jobs(&pack, stores, control)?.remove(0);
+        let error_dir = options.error_dir.as_ref().map(|dir| stores.locate(dir));
+        let error_dir = error_dir.transpose()?;
+        setup::check_places(&job, error_dir.as_ref())?;
+        job.settings.closed_only = true;
+        job.feed = Some(Feed::new(error_dir, &on_commit));
+        let routes = route::Routes::new(pattern.clone(), options, &job.root)?;
+        Ok((job, routes))
+    });
+    match watched {
+        Err(error) if !error.is(ErrorKind::Interrupted) => Err(error),
+        _ => Ok(watcher.backlog),
+    }
+}

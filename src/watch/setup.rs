@@ -1,0 +1,65 @@
+//! From a watcher's options to those of its cycles.
+
+use super::{Order, WatchOptions, route};
+use crate::pipeline::{IN_PLACE_CAP, Job};
+use crate::storage::Location;
+use crate::{Error, Format, PackOptions, Result, Size, Sources};
+
+/// The options of each cycle, and the pattern of the directories below their output root.
+pub fn pack_options(options: &WatchOptions) -> Result<(PackOptions, String)> {
+    let mut pack = options.pack.clone();
+    if pack.in_place || pack.overwrite {
+        return Err(Error::usage(
+            "a watcher only adds outputs, so it takes no --in-place or --overwrite",
+        ));
+    }
+    if pack.formats.format == Some(Format::Har) {
+        return Err(Error::usage(
+            "a Hadoop Archive cannot be read while it grows; give --format sequence",
+        ));
+    }
+    if options.pace.poll.is_zero() {
+        return Err(Error::usage("--poll must be above zero"));
+    }
+    let output = pack.output.as_ref();
+    let output =
+        output.ok_or_else(|| Error::usage("-opath is missing: it says where to deliver"))?;
+    let (root, pattern) = route::split(output)?;
+    pack.output = Some(root);
+    pack.size.get_or_insert(Size::Bytes(IN_PLACE_CAP));
+    pack.ordered |= options.order != Order::Path;
+    if let Some(Sources::Rename(suffix)) = &pack.sources {
+        // Passed over by name, they cost a scan next to nothing.
+        let literal = globset::escape(suffix).replace('\\', r"\\");
+        (pack.selection.exclude).extend((!suffix.contains('/')).then(|| format!("*{literal}")));
+    }
+    Ok((pack, pattern))
+}
+
+pub fn check_places(job: &Job, error_dir: Option<&Location>) -> Result<()> {
+    for base in job.roots.iter().map(|root| &root.base) {
+        if base.uri() == job.root.uri() {
+            return Err(Error::usage(format!(
+                "outputs in {base} would be taken for new files; deliver to another directory"
+            )));
+        }
+        if error_dir.is_some_and(|dir| dir.contains(base)) {
+            return Err(Error::usage(format!(
+                "the error directory must be apart from the sources in {base}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Whether the watcher itself puts files into `dir`.
+pub fn is_ours(job: &Job, dir: &Location) -> bool {
+    let above_sources = job.roots.iter().any(|root| job.root.contains(&root.base));
+    let outputs = Some(&job.root).filter(|_| !above_sources);
+    let errors = job.feed.as_ref().and_then(|feed| feed.error_dir.as_ref());
+    let places = [outputs, errors, job.archive.as_ref()];
+    places
+        .into_iter()
+        .flatten()
+        .any(|place| place.contains(dir))
+}

@@ -1,0 +1,286 @@
+//! The loop: look, deliver if there is work, and pause.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+
+use super::route::Routes;
+use super::tracker::Tracker;
+use super::{Backlog, Candidate, Event, Order, WatchOptions, setup};
+use crate::pipeline::{Job, Turn, Verdict};
+use crate::scan::{FileId, Filter, Listing};
+use crate::write::{Aside, why_wait};
+use crate::{Control, Error, ErrorKind, Result, Summary};
+
+/// A pause is at least this many times the processor time of the last look.
+const IDLE_SHARE: u32 = 100;
+const LONGEST_POLL: Duration = Duration::from_secs(300);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
+
+pub struct Watcher<'a> {
+    options: &'a WatchOptions,
+    control: &'a Control,
+    on_event: &'a (dyn Fn(Event) + Sync),
+    tracker: Tracker,
+    pub backlog: Backlog,
+    /// How many cycles in a row have failed.
+    failures: u32,
+    /// Whether a commit may have been left half done, so that a cycle is due even with no work.
+    unsure: bool,
+    /// The size of the files that the last cycle held back.
+    held: u64,
+    /// The paths that the last scan could not look into, and other runs' claims that it saw.
+    oddities: HashSet<String>,
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(
+        options: &'a WatchOptions,
+        control: &'a Control,
+        on_event: &'a (dyn Fn(Event) + Sync),
+    ) -> Self {
+        Self {
+            options,
+            control,
+            on_event,
+            tracker: Tracker::new(options.pace),
+            backlog: Backlog::default(),
+            failures: 0,
+            unsure: true,
+            held: 0,
+            oddities: HashSet::new(),
+        }
+    }
+
+    pub fn run<'j>(&mut self, start: impl Fn() -> Result<(Job<'j>, Option<Routes>)>) -> Result<()> {
+        let (mut job, routes) = loop {
+            match start() {
+                Err(error) if error.is(ErrorKind::Unavailable) => self.wait_out(error)?,
+                started => break started?,
+            }
+        };
+        if job.options.dry_run {
+            return job.pool.install(|| job.scan()).map(drop);
+        }
+        let mut patient = true;
+        loop {
+            match self.step(&mut job, routes.as_ref(), &mut patient) {
+                Ok(None) => return Ok(()),
+                Ok(Some(pause)) => self.control.pause(pause)?,
+                Err(error) => self.wait_out(error)?,
+            }
+        }
+    }
+
+    /// Pauses after an error that may pass, and gives back any other.
+    fn wait_out(&mut self, error: Error) -> Result<()> {
+        let lasting = [ErrorKind::Usage, ErrorKind::Refused, ErrorKind::Interrupted];
+        // A folder that has never been there is a mistake, and one that has gone may come back.
+        let mistyped = error.is(ErrorKind::NotFound) && !self.tracker.has_seen();
+        if lasting.contains(&error.kind())
+            || mistyped
+            || self.options.pace.once
+            || self.options.pack.dry_run
+        {
+            return Err(error);
+        }
+        let pause = self
+            .options
+            .pace
+            .poll
+            .saturating_mul(1 << self.failures.min(16));
+        let pause = pause.min(LONGEST_BACK_OFF);
+        (self.failures, self.unsure) = (self.failures + 1, true);
+        let (error, retry_seconds) = (error.to_string(), pause.as_secs_f64());
+        (self.on_event)(Event::Stalled {
+            error,
+            retry_seconds,
+        });
+        self.report();
+        self.control.pause(pause)
+    }
+
+    fn report(&mut self) {
+        self.backlog.stalled = self.failures > 0;
+        self.tracker.measure(&mut self.backlog);
+        (self.on_event)(Event::Looked(self.backlog));
+    }
+
+    /// Gives the pause before the next step, if there is to be one. A run that drains the folder
+    /// is `patient` until it has waited once for files to settle.
+    fn step(
+        &mut self,
+        job: &mut Job,
+        routes: Option<&Routes>,
+        patient: &mut bool,
+    ) -> Result<Option<Duration>> {
+        let (pace, before) = (self.options.pace, processor_time());
+        let listing = self.look(job)?;
+        let cost = processor_time().saturating_sub(before);
+        let settling = self.tracker.until_settled();
+        if pace.once && std::mem::take(patient) && !settling.is_zero() {
+            return Ok(Some(settling));
+        }
+        let turns = self.turns(job, &listing);
+        let feed = job.feed.as_mut().expect("a watcher's job has a feed");
+        let enough = self.held.saturating_add(feed.shortfall());
+        if self.unsure || turns.contains(&Turn::Due) || offered(&listing, &turns) >= enough.max(1) {
+            feed.turns = turns;
+            job.grouper.router = routes.map(Routes::router);
+            if !self.deliver(job, &listing)? {
+                // Recovery may have put files back, which makes them look changed.
+                *patient = true;
+                return Ok(Some(Duration::ZERO));
+            }
+        }
+        self.failures = 0;
+        self.report();
+        let mut idle = (cost * IDLE_SHARE)
+            .min(LONGEST_POLL)
+            .min(self.tracker.until_due());
+        if !settling.is_zero() && self.backlog.bytes >= enough {
+            idle = idle.min(settling);
+        }
+        Ok((!pace.once).then_some(idle.max(pace.poll)))
+    }
+
+    fn look(&mut self, job: &mut Job) -> Result<Listing> {
+        let selection = &job.options.selection;
+        if selection.min_age.or(selection.max_age).is_some() {
+            job.filter = Filter::new(selection)?;
+        }
+        let (job, began) = (&*job, self.tracker.now());
+        let mut listing = job.pool.install(|| job.scan())?;
+        match self.options.order {
+            Order::Path => {}
+            Order::Oldest => listing.files.sort_by_key(|file| file.version.mtime),
+            Order::Youngest => listing.files.sort_by_key(|file| !file.version.mtime),
+        }
+        let ours = listing
+            .dirs
+            .iter()
+            .map(|dir| setup::is_ours(job, &dir.location));
+        let (ours, accept): (Vec<_>, _) = (ours.collect(), self.options.accept.as_ref());
+        self.tracker.see(&listing, began, |file| {
+            !ours[listing.file(file).dir as usize]
+                && accept.is_none_or(|accept| accept(candidate(&listing, file)))
+        });
+
+        let known = std::mem::take(&mut self.oddities);
+        for (place, error) in listing.failed.iter().chain(&listing.unlisted) {
+            if !known.contains(&place.to_string()) {
+                self.fail(place.to_string(), error, None);
+            }
+            self.oddities.insert(place.to_string());
+        }
+        for claim in listing.claims.iter().map(ToString::to_string) {
+            self.unsure |= !known.contains(&claim);
+            self.oddities.insert(claim);
+        }
+        Ok(listing)
+    }
+
+    /// A file that a cycle has left is offered again only once it is closed, so that a stalled
+    /// upload neither takes the lock nor hurries other files into small outputs.
+    fn turns(&mut self, job: &Job, listing: &Listing) -> Vec<Turn> {
+        let mut turns = self.tracker.turns();
+        for (file, turn) in (0..)
+            .zip(&mut turns)
+            .filter(|(_, turn)| **turn != Turn::Passes)
+        {
+            if self.tracker.states[file as usize].is_some_and(|waiting| waiting.setbacks > 0) {
+                let source = listing.location(file);
+                let states = source
+                    .storage
+                    .inspect_many(std::slice::from_ref(&source.path));
+                let mut states = states.into_iter().flatten();
+                let quiet_period = job.settings.quiet_period;
+                if states.any(|(version, writer)| {
+                    why_wait(writer, version.mtime, quiet_period).is_some()
+                }) {
+                    self.tracker.defer(file, false);
+                    *turn = Turn::Passes;
+                }
+            }
+        }
+        turns
+    }
+
+    /// False if the listing turned out to be stale.
+    fn deliver(&mut self, job: &Job, listing: &Listing) -> Result<bool> {
+        let mut summary = Summary::default();
+        let Some(verdicts) = job.pool.install(|| job.cycle(listing, &mut summary))? else {
+            return Ok(false);
+        };
+        (self.unsure, self.held) = (false, 0);
+        let turns = job.feed.iter().flat_map(|feed| &feed.turns);
+        for ((file, verdict), turn) in (0..).zip(verdicts).zip(turns) {
+            if *turn != Turn::Passes {
+                self.book(listing, file, verdict);
+            }
+        }
+        Ok(true)
+    }
+
+    fn book(&mut self, listing: &Listing, file: FileId, verdict: Verdict) {
+        let path = || listing.location(file).to_string();
+        let state = self.tracker.states[file as usize];
+        let is_news = state.is_some_and(|waiting| waiting.setbacks == 0);
+        match verdict {
+            Verdict::Untouched => return self.held += listing.file(file).version.size,
+            Verdict::Skipped(reason) => {
+                if is_news && reason != Aside::CHANGED {
+                    (self.on_event)(Event::Skipped {
+                        path: path(),
+                        reason,
+                    });
+                }
+                return self.tracker.defer(file, true);
+            }
+            Verdict::Failed(error) => {
+                if is_news {
+                    self.fail(path(), &error, None);
+                }
+                return self.tracker.defer(file, true);
+            }
+            Verdict::Bad(error, moved) => self.fail(path(), &error, moved.map(|to| to.to_string())),
+            Verdict::Delivered { earlier } => {
+                self.backlog.delivered += u64::from(!earlier);
+                (self.on_event)(Event::Delivered(candidate(listing, file)));
+            }
+            Verdict::Ignored => {}
+        }
+        self.tracker.states[file as usize] = None;
+    }
+
+    fn fail(&mut self, path: String, error: &Error, moved_to: Option<String>) {
+        self.backlog.failed += 1;
+        let error = error.to_string();
+        (self.on_event)(Event::Failed {
+            path,
+            error,
+            moved_to,
+        });
+    }
+}
+
+fn candidate(listing: &Listing, file: FileId) -> Candidate<'_> {
+    Candidate {
+        dir: &listing.dir_of(file).relative,
+        name: &listing.file(file).name,
+        mtime: listing.file(file).version.mtime,
+    }
+}
+
+fn offered(listing: &Listing, turns: &[Turn]) -> u64 {
+    let files = listing.files.iter().zip(turns);
+    files
+        .filter(|(_, turn)| **turn != Turn::Passes)
+        .map(|(file, _)| file.version.size)
+        .sum()
+}
+
+fn processor_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default()
+}
