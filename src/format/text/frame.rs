@@ -15,6 +15,9 @@ const GZIP_HEADER: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\xff";
 const ZLIB_HEADER: &[u8] = b"\x78\x9c";
 const LAST_DEFLATE_BLOCK: &[u8] = b"\x03\0";
 
+/// Text comes in large blocks, in which the fastest level finds nearly all that there is.
+const ZSTD_LEVEL: i32 = 1;
+
 #[derive(Clone, Copy)]
 pub struct Framing {
     pub codec: Codec,
@@ -30,6 +33,7 @@ struct Plain {
 
 impl Framing {
     pub fn new(codec: Codec, level: Option<i32>) -> Self {
+        let level = level.or((codec == Codec::Zstd).then_some(ZSTD_LEVEL));
         let level = level.unwrap_or(codec.default_level());
         Self { codec, level }
     }
