@@ -142,9 +142,6 @@ fn client_settings(address: &Address, config: &Config) -> Result<Config> {
 
 fn credentials(options: &HdfsOptions) -> Result<Option<KerberosCredentials>> {
     if let Some(keytab) = &options.keytab {
-        if options.principal.is_none() {
-            return Err(Error::usage("--keytab needs --principal"));
-        }
         let context = format!("cannot read the keytab {}", show::name(keytab));
         File::open(keytab).map_err(|error| Error::from(error).context(context))?;
     }
