@@ -35,6 +35,7 @@ mod names;
 mod outputs;
 mod pipeline;
 mod plan;
+mod report;
 mod scan;
 pub mod show;
 mod spell;
@@ -52,6 +53,7 @@ pub use pipeline::{
     Failure, OutputSummary, PackOptions, Size, Skipped, SmallBelow, Sources, Summary, pack,
 };
 pub use plan::Layout;
+pub use report::{Log, Report, ReportOptions};
 pub use scan::Selection;
 pub use storage::{HdfsOptions, Stores};
 pub use survey::{Bucket, HotSpot, Survey, SurveyOptions, survey};

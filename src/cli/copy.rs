@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use clap::Args;
+use combiner::{Control, Log, Stores, show};
 use combiner::{CopyOptions, CopySummary, Error, ErrorKind, Existing, Preserve, Result};
-use combiner::{Stores, show};
 
 use super::console::{Console, complain};
 use super::pack::{write_left_out, write_some};
+use super::report::ReportArgs;
 use super::values;
 
 /// DistCp's settings that would change the result.
@@ -64,6 +66,14 @@ pub struct CopyArgs {
     /// Print the plan and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Write a line for each skipped or failed file into this directory
+    #[arg(long, value_name = "DIR")]
+    log: Option<OsString>,
+    /// Log the copied files too
+    #[arg(short, requires = "log")]
+    verbose: bool,
+    #[command(flatten)]
+    report: ReportArgs,
     #[command(flatten)]
     needless: Needless,
     #[command(flatten)]
@@ -157,6 +167,36 @@ fn usage(message: String) -> Error {
 }
 
 impl CopyArgs {
+    /// Making their directories inside the target would change where the sources land.
+    fn check_reports_lie_apart(&self, target: &OsString, stores: &Stores) -> Result<()> {
+        for (flag, dir) in [("-log", &self.log), ("--report", &self.report.report_dir)] {
+            let Some(dir) = dir else { continue };
+            let (dir, target) = (stores.locate(dir)?, stores.locate(target)?);
+            let is_new = target.storage.stat(&target.path)?.is_none();
+            if Path::new(&dir.uri()).starts_with(target.uri()) && (is_new || self.delete) {
+                return Err(usage(format!(
+                    "{flag} needs a directory outside {target} if that is new or -delete is given"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn copy(
+        &self,
+        options: &CopyOptions,
+        stores: &Stores,
+        control: &Control,
+    ) -> Result<CopySummary> {
+        let Some(dir) = self.log.as_ref().filter(|_| !self.dry_run) else {
+            return combiner::copy(options, stores, control);
+        };
+        let (log, mut control) = (Log::create(dir, self.verbose, stores)?, control.clone());
+        control.on_file.push(log.listener());
+        let (copied, logged) = (combiner::copy(options, stores, &control), log.finish());
+        copied.and_then(|summary| logged.map(|()| summary))
+    }
+
     fn options(&self) -> CopyOptions {
         let (target, sources) = self.paths.split_last().expect("a path is required");
         CopyOptions {
@@ -195,7 +235,10 @@ pub fn run(
             format_args!("{flag} is ignored; the result is the same without it"),
         );
     }
-    let summary = combiner::copy(&args.options(), stores, &console.control)?;
+    let options = args.options();
+    args.check_reports_lie_apart(&options.target, stores)?;
+    let copy = |control: &Control| args.copy(&options, stores, control);
+    let summary = (args.report).around(args.dry_run, stores, &console.control, copy)?;
     let failures = [&summary.failed, &summary.unlisted, &summary.unfinished];
     console.problems(&summary.warnings, failures.into_iter().flatten());
     console.result(&summary, |out| write_summary(out, &summary))?;

@@ -9,6 +9,7 @@ mod inspect;
 mod metrics;
 mod pack;
 mod properties;
+mod report;
 mod survey;
 mod values;
 mod watch;

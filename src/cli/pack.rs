@@ -12,6 +12,7 @@ use combiner::{Failure, Skipped, SmallBelow, Sources, Stores, Summary, show};
 
 use super::args::FilterArgs;
 use super::console::Console;
+use super::report::ReportArgs;
 use super::{exit_status, metrics, values};
 
 /// How many files a summary names for each reason. `--json` has them all.
@@ -60,6 +61,8 @@ pub struct PackArgs {
         help_heading = "Reporting"
     )]
     pub metrics_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub report: ReportArgs,
 }
 
 #[derive(Args)]
@@ -188,9 +191,12 @@ impl PackArgs {
 }
 
 pub fn run(mut args: PackArgs, stores: &Stores, console: &Console) -> Result<bool> {
+    let report = std::mem::take(&mut args.report);
     let (metrics_file, options) = (args.metrics_file.take(), args.into_options());
     let start = Instant::now();
-    let packed = combiner::pack(&options, stores, &console.control);
+    let packed = report.around(options.dry_run, stores, &console.control, |control| {
+        combiner::pack(&options, stores, control)
+    });
     let result = packed.as_ref().map_err(Clone::clone).and_then(|summary| {
         console.problems(
             &summary.warnings,

@@ -232,7 +232,7 @@ fn put_json(file: &Location, value: &impl Serialize, mode: u32) -> Result<()> {
 }
 
 /// Gives a synced file its name, durably.
-fn install(mut staged: Temporary, file: &Location) -> Result<()> {
+pub fn install(mut staged: Temporary, file: &Location) -> Result<()> {
     file.storage.replace(&staged.path, &file.path)?;
     staged.keep();
     file.parent().sync()

@@ -17,7 +17,7 @@ use crate::ledger::{
 use crate::plan::{Item, Target, Task};
 use crate::scan::{File, FileId, Listing};
 use crate::write::{Aside, Member, Unit};
-use crate::{Error, Result, show};
+use crate::{Error, FileEvent, FileStatus, Result, show};
 
 /// A commit is made once it holds this much. A crash loses no more work than that, and compaction
 /// in place needs little more spare space.
@@ -253,6 +253,13 @@ impl Run<'_, '_> {
         let mut previous = None;
         for ((output, &(_, bytes)), path) in outputs.iter().zip(facts).zip(&outcome.published) {
             let location = self.job.root.join(path);
+            for members in output.members.chunk_by(|a, b| a.file == b.file) {
+                self.job.control.tell(|| FileEvent {
+                    target: Some(location.clone()),
+                    crc32: Some(members[0].stored_crc),
+                    ..FileEvent::listed(FileStatus::Packed, self.listing, members[0].file)
+                });
+            }
             let summary = &mut *self.accounts.summary;
             summary.changed_dirs.insert(location.parent().to_string());
             summary.outputs.push(OutputSummary {

@@ -91,6 +91,7 @@ impl Job<'_> {
             else {
                 continue;
             };
+            run.accounts.announce(self.control);
             match self.options.dry_run {
                 true => run.preview(groups),
                 false => run.execute(groups)?,
@@ -168,6 +169,7 @@ impl Run<'_, '_> {
                  repeat its command, or rename the file to have it packed"
             )
         }));
+        self.accounts.tell(self.job.control);
         self.accounts.close();
     }
 }

@@ -94,6 +94,7 @@ impl<'a> Job<'a> {
     ) -> Result<Self> {
         let mut filter = Filter::new(&options.selection)?;
         filter.acls = options.in_place;
+        filter.names_skipped = !control.on_file.is_empty();
         let is_remote = |at: &Location| at.storage.traits().remote;
         let remote = is_remote(&root) || roots.iter().any(|root| is_remote(&root.base));
         let threads = thread_count(options.threads, remote);

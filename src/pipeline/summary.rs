@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::format::{Codec, Format};
 use crate::scan::{FileId, Listing};
 use crate::write::Aside;
+use crate::{Control, FileEvent, FileStatus};
 
 /// What a run did. Every matched file is packed, already packed, skipped or failed.
 /// Paths are text for people: see [`show::name`](crate::show::name).
@@ -206,6 +207,41 @@ impl<'a> Accounts<'a> {
 
     pub fn skip(&mut self, file: FileId, reason: &str) {
         self.leave(file, Aside::Skipped(reason.into()));
+    }
+
+    /// Tells the listeners of every matched file.
+    pub fn announce(&self, control: &Control) {
+        let (listing, status) = (self.listing, FileStatus::Planned);
+        (listing.ids()).for_each(|file| control.tell(|| FileEvent::listed(status, listing, file)));
+        let passed_over = listing.passed_over.iter().map(|(file, _)| file);
+        for file in passed_over.chain(listing.failed.iter().map(|(file, _)| file)) {
+            control.tell(|| FileEvent::new(status, file.clone()));
+        }
+    }
+
+    /// Tells them of the files that were not packed. They heard of the others at each commit.
+    pub fn tell(&self, control: &Control) {
+        let listing = self.listing;
+        let tell = |event, reason: Option<&str>| control.tell(|| FileEvent { reason, ..event });
+        for file in listing.ids().filter(|_| !control.on_file.is_empty()) {
+            let event = |status| FileEvent::listed(status, listing, file);
+            match (self.fate(file), self.named.get(&file)) {
+                (Fate::AlreadyPacked, _) => tell(event(FileStatus::Unchanged), None),
+                (Fate::Routine(why), _) => tell(event(FileStatus::Skipped), Some(why.reason())),
+                (_, Some(Aside::Skipped(why))) => tell(event(FileStatus::Skipped), Some(why)),
+                (_, Some(Aside::Failed(error))) => {
+                    tell(event(FileStatus::Failed), Some(&error.to_string()));
+                }
+                _ => {}
+            }
+        }
+        for (file, why) in &listing.passed_over {
+            tell(FileEvent::new(FileStatus::Skipped, file.clone()), Some(why));
+        }
+        for (file, error) in &listing.failed {
+            let event = FileEvent::new(FileStatus::Failed, file.clone());
+            tell(event, Some(&error.to_string()));
+        }
     }
 
     /// Adds the fates, and what the scan passed over, to the summary.

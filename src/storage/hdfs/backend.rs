@@ -147,6 +147,10 @@ impl Storage for Hdfs {
             .collect()
     }
 
+    fn stored_checksums(&self, files: &[PathBuf]) -> Vec<Option<u32>> {
+        self.checksums(files)
+    }
+
     fn create(&self, path: &Path, blocks: Blocks) -> Result<Box<dyn Sink>> {
         let create = async |path: &str| HdfsSink::create(self, path, blocks).await;
         Ok(Box::new(self.run("create", path, create)?))

@@ -29,11 +29,13 @@ pub struct Cluster {
     pub group_mapper: NameNode,
     /// Moves the bytes. Call it through [`Cluster::transfer`].
     pub client: Client,
-    transfers: Semaphore,
+    pub transfers: Semaphore,
     transfer_deadline: Duration,
     /// The server's, unless the settings say otherwise.
     pub defaults: ServerDefaults,
     pub datanodes_by_host_name: bool,
+    /// Whether DataNodes take requests with no SASL handshake.
+    pub plain_transfer: bool,
     pub user: String,
     pub umask: u32,
     pub groups: OnceCell<Vec<String>>,
@@ -76,8 +78,11 @@ impl Cluster {
             patience: config.timeout("ipc.client.rpc-timeout.ms", 120)?,
         });
         let namenode = NameNode::new(settings.clone(), rpc::FILES);
+        let defaults = defaults(&namenode, config).await?;
+        let protection = config.get("dfs.data.transfer.protection");
         Ok(Self {
-            defaults: defaults(&namenode, config).await?,
+            plain_transfer: !defaults.encrypts_transfer && protection.is_none_or(str::is_empty),
+            defaults,
             namenode,
             group_mapper: NameNode::new(settings, rpc::GROUPS),
             client: builder.build().map_err(fault::explain)?,

@@ -5,6 +5,7 @@ mod access;
 mod address;
 mod backend;
 mod batch;
+mod checksum;
 mod cluster;
 mod config;
 mod fault;

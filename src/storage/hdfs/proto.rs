@@ -28,6 +28,7 @@ messages! {
         1 block_size: u64 = uint64, required;
         2 bytes_per_checksum: u32 = uint32, required;
         4 replication: u32 = uint32, required;
+        6 encrypts_transfer: bool = bool, required;
         7 trash_interval: u64 = uint64, required;
     }
 
@@ -52,6 +53,7 @@ messages! {
         18 flags: u32 = uint32, required;
     }
     Locations {
+        2 blocks: Vec<Vec<u8>> = bytes, repeated;
         3 under_construction: bool = bool, required;
         5 last_block_complete: bool = bool, required;
     }
@@ -71,7 +73,16 @@ messages! {
         4 last_block: LocatedBlock = message, required;
     }
     LocatedBlock {
+        1 id: BlockId = message, required;
         3 replicas: Vec<Replica> = message, repeated;
+        4 corrupt: bool = bool, required;
+        5 token: Vec<u8> = bytes, required;
+    }
+    BlockId {
+        1 pool: String = string, required;
+        2 number: u64 = uint64, required;
+        3 generation: u64 = uint64, required;
+        4 length: u64 = uint64, required;
     }
     Replica {
         1 datanode: DataNode = message, required;
@@ -80,6 +91,27 @@ messages! {
         1 ip: String = string, required;
         2 host: String = string, required;
         4 port: u32 = uint32, required;
+    }
+
+    SumBlock {
+        1 header: BlockHeader = message, required;
+        2 options: ChecksumOptions = message, required;
+    }
+    BlockHeader {
+        1 id: BlockId = message, required;
+        2 token: Vec<u8> = bytes, required;
+    }
+    ChecksumOptions {
+        1 method: i32 = int32, required;
+    }
+    BlockOpReply {
+        1 status: i32 = int32, required;
+        3 sum: BlockSum = message, required;
+    }
+    BlockSum {
+        3 bytes: Vec<u8> = bytes, required;
+        4 polynomial: i32 = int32, required;
+        5 options: ChecksumOptions = message, required;
     }
 
     List {
