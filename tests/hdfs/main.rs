@@ -4,6 +4,7 @@
 mod cluster;
 
 mod backend;
+mod copy;
 mod failures;
 mod kerberos;
 mod pack;

@@ -33,7 +33,12 @@ def spark(tmp_path_factory):
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": "768m",
         # Short-lived, so starting fast counts for more than peak speed.
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+        f" -Dderby.stream.error.file={scratch}/derby.log",
+        # Hive's own metastore, started only by a test that declares tables.
+        "spark.sql.catalogImplementation": "hive",
+        "spark.hadoop.javax.jdo.option.ConnectionURL": "jdbc:derby:memory:m;create=true",
+        "spark.hadoop.hive.exec.scratchdir": str(scratch / "hive"),
         "spark.local.dir": str(scratch),
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "1",
