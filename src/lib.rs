@@ -31,6 +31,7 @@ mod copy;
 mod error;
 mod format;
 mod ledger;
+mod mapreduce;
 mod names;
 mod outputs;
 mod pipeline;
@@ -48,6 +49,7 @@ pub use control::{Control, FileEvent, FileListener, FileStatus, Progress};
 pub use copy::{CopyOptions, CopySummary, Existing, Preserve, copy};
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Codec, EventOptions, EventValue, Format, FormatOptions};
+pub use mapreduce::{MapReduce, run_map};
 pub use outputs::{Damage, ExtractTo, Extracted, Listed, Verified, extract, list, verify};
 pub use pipeline::{
     Failure, OutputSummary, PackOptions, Size, Skipped, SmallBelow, Sources, Summary, pack,

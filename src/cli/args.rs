@@ -10,6 +10,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use combiner::{HdfsOptions, Selection};
 
 use super::copy::CopyArgs;
+use super::engine::MapArgs;
 use super::flume::FlumeArgs;
 use super::inspect::{ExtractArgs, ListArgs, VerifyArgs};
 use super::pack::PackArgs;
@@ -73,6 +74,8 @@ pub enum Command {
     },
     /// Print the man page
     Man,
+    #[command(hide = true)]
+    Map(MapArgs),
 }
 
 #[derive(Args)]
@@ -171,7 +174,7 @@ pub fn write_man_page(out: &mut dyn Write) -> io::Result<()> {
         .about("pack small files into large ones")
         .long_about(EXAMPLES);
     clap_mangen::Man::new(command.clone()).render(out)?;
-    for subcommand in command.get_subcommands() {
+    for subcommand in command.get_subcommands().filter(|sub| !sub.is_hide_set()) {
         let name = format!("combiner {}", subcommand.get_name());
         let mut page = Vec::new();
         let man = clap_mangen::Man::new(subcommand.clone().bin_name(&name));

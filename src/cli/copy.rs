@@ -10,6 +10,7 @@ use combiner::{Control, Log, Stores, show};
 use combiner::{CopyOptions, CopySummary, Error, ErrorKind, Existing, Preserve, Result};
 
 use super::console::{Console, complain};
+use super::engine::EngineArgs;
 use super::pack::{write_left_out, write_some};
 use super::report::ReportArgs;
 use super::values;
@@ -57,7 +58,7 @@ pub struct CopyArgs {
     /// Compare lengths only, and do not check the copies
     #[arg(long)]
     skipcrccheck: bool,
-    /// How many files to copy at once [default: as many as pay off]
+    /// How many files to copy at once [default: as many as pay off], or how many maps [default: 20]
     #[arg(short = 'm', long = "threads", value_name = "N")]
     copiers: Option<NonZeroUsize>,
     /// MB a second for each of the -m copiers, of which there count to be 20 by default
@@ -74,6 +75,8 @@ pub struct CopyArgs {
     verbose: bool,
     #[command(flatten)]
     report: ReportArgs,
+    #[command(flatten)]
+    engine: EngineArgs,
     #[command(flatten)]
     needless: Needless,
     #[command(flatten)]
@@ -199,6 +202,8 @@ impl CopyArgs {
 
     fn options(&self) -> CopyOptions {
         let (target, sources) = self.paths.split_last().expect("a path is required");
+        let copiers = self.copiers.map(usize::from);
+        let engine = self.engine.options(copiers);
         CopyOptions {
             sources: sources.to_vec(),
             source_list: self.list.clone(),
@@ -215,7 +220,8 @@ impl CopyArgs {
             work_dir: self.tmp.clone(),
             ignore_unreadable: self.ignore,
             skip_checksums: self.skipcrccheck,
-            copiers: self.copiers.map(usize::from),
+            copiers: copiers.filter(|_| engine.is_none()),
+            engine,
             bandwidth: self.bandwidth,
             dry_run: self.dry_run,
         }

@@ -4,6 +4,7 @@ mod args;
 mod console;
 mod copy;
 mod dashes;
+mod engine;
 mod flume;
 mod inspect;
 mod metrics;
@@ -51,6 +52,7 @@ pub fn main() -> ExitCode {
                 out.write_all(&script)
             })
             .map(|()| true),
+        Some(Command::Map(args)) => engine::run_map(&args, &console),
         Some(Command::Man) => console.print(args::write_man_page).map(|()| true),
     };
     console.conclude(&result);

@@ -12,6 +12,7 @@ use combiner::{Failure, Skipped, SmallBelow, Sources, Stores, Summary, show};
 
 use super::args::FilterArgs;
 use super::console::Console;
+use super::engine::EngineArgs;
 use super::report::ReportArgs;
 use super::{exit_status, metrics, values};
 
@@ -46,6 +47,12 @@ pub struct PackArgs {
     formats: FormatArgs,
     #[command(flatten)]
     running: RunArgs,
+    #[command(flatten)]
+    engine: EngineArgs,
+    /// The most maps in a job of --engine mapreduce [default: 20]
+    #[arg(short, long, value_name = "N", requires = "engine")]
+    #[arg(hide_short_help = true, help_heading = "Cluster")]
+    maps: Option<usize>,
     /// The outputs' block size [default: the cluster's, or one that holds -size]
     #[arg(long, value_name = "SIZE", value_parser = values::bytes)]
     #[arg(hide_short_help = true, help_heading = "HDFS")]
@@ -144,6 +151,10 @@ struct RunArgs {
     /// The most to read, and to write, in a second: MB, or a size such as 512k
     #[arg(long, value_name = "SIZE", value_parser = values::bytes, hide_short_help = true)]
     bandwidth: Option<u64>,
+    /// Take a tree in batches of directories with about this many files, to bound memory
+    /// [default: all at once; 2000000 with --engine mapreduce]
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    batch_files: Option<usize>,
 }
 
 impl PackArgs {
@@ -186,6 +197,8 @@ impl PackArgs {
             replication: self.replication,
             bandwidth: running.bandwidth,
             threads: running.threads,
+            engine: self.engine.options(self.maps),
+            batch_files: running.batch_files,
         }
     }
 }

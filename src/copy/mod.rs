@@ -23,6 +23,7 @@ pub use options::{CopyOptions, Existing, Preserve};
 pub use summary::CopySummary;
 
 use crate::ledger::{Family, Ledger};
+use crate::mapreduce::Engine;
 use crate::pipeline::{thread_count, thread_pool};
 use crate::scan::{self, Filter, Listing, Root};
 use crate::storage::{Location, Stores};
@@ -108,13 +109,16 @@ struct Job<'a> {
 impl Job<'_> {
     fn run(&self, mirror: &Mirror, stores: &Stores) -> Result<CopySummary> {
         let dry_run = self.options.dry_run;
+        let (engine, checked) = (self.options.engine.as_ref(), !self.options.skip_checksums);
+        let places = self.landing.sources.iter().map(|source| &source.location);
+        let mut engine = Engine::new(engine, stores, self.root, places, checked)?;
         let sources = self.source_dirs(mirror)?;
         let is_new = !self.root.exists()?;
         let mut family = Family::open(stores, self.root.clone(), None, dry_run)?;
         if !dry_run && family.own.is_none() {
             family.lock()?;
         }
-        let filled = self.fill(mirror, &sources, is_new, &mut family);
+        let filled = self.fill(mirror, &sources, is_new, &mut family, &mut engine);
         let own = family.own.take().filter(|_| !dry_run);
         let discarded = own.map_or(Ok(()), Ledger::discard);
         let (mut tally, findings) = filled?;
@@ -132,6 +136,7 @@ impl Job<'_> {
         sources: &SourceDirs,
         is_new: bool,
         family: &mut Family,
+        engine: &mut Engine,
     ) -> Result<(Tally<'_>, Findings)> {
         let mut findings = self.inspect(mirror, family)?;
         let mut tally = Tally::open(self, mirror)?;
@@ -145,10 +150,13 @@ impl Job<'_> {
                 None => {}
             }
             let litter = findings.litter.iter().map(|file| self.root.path.join(file));
+            engine.take_over()?;
+            let litter = litter.filter(|file| !engine.keeps(file));
             // What is not ours to remove does no harm under its hidden name.
             self.root.storage.remove_many(&Vec::from_iter(litter));
             tally.troubles(self.create_dirs(&findings.missing_dirs, sources)?)?;
-            self.transfer(&decisions.to_copy, ledger, &mut tally)?;
+            self.transfer(&decisions.to_copy, ledger, engine, &mut tally)?;
+            engine.close()?;
             tally.troubles(self.preserve_staying(&decisions.staying))?;
         } else {
             (decisions.to_copy.iter()).for_each(|pair| tally.copied(pair, None));

@@ -34,6 +34,8 @@ pub struct CopyOptions {
     pub copiers: Option<usize>,
     /// `-bandwidth`: bytes per second for each copier.
     pub bandwidth: Option<u64>,
+    /// Copy on a cluster's nodes. `copiers` and `bandwidth` are then those of each map.
+    pub engine: Option<crate::MapReduce>,
     /// Plan, and change nothing.
     pub dry_run: bool,
 }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::mirror::{Entry, Mirror};
 use crate::scan::FileId;
 use crate::storage::{DirEntry, FileKind, Location, Stat};
-use crate::{Control, Error, ErrorKind, Result, ledger, names};
+use crate::{Control, Error, ErrorKind, Result, ledger, mapreduce, names};
 
 /// A source and the place of its copy.
 #[derive(Clone)]
@@ -67,6 +67,7 @@ impl Inspector<'_> {
         if let Some(at) = findings.extra.iter().position(|(path, _)| path == home) {
             findings.extra.remove(at);
             let inside = self.root.join(home).entries(|_| false)?.into_iter();
+            let inside = inside.filter(|entry| !mapreduce::is_spool(&entry.name));
             (findings.extra).extend(inside.map(|entry| (home.join(entry.name), entry.kind)));
         }
         findings.extra.retain(|(path, _)| !is_our_lock(path));

@@ -10,6 +10,7 @@ use super::target::Pair;
 use super::{Existing, Job, compare};
 use crate::format::{Format, FormatOptions, Kind};
 use crate::ledger::{self, IfTaken, Ledger, OutputName, Staged};
+use crate::mapreduce::Engine;
 use crate::pipeline::thread_count;
 use crate::plan::{Item, Target, Task};
 use crate::storage::{Blocks, Location};
@@ -63,18 +64,26 @@ impl Job<'_> {
         &self,
         pairs: &[Pair],
         ledger: &Ledger,
+        engine: &mut Engine,
         tally: &mut Tally,
     ) -> Result<()> {
         self.control.report(Progress::Planned {
             files: pairs.len() as u64,
             bytes: pairs.iter().map(|pair| self.origin(pair).1).sum(),
         });
+        // On a cluster, one job takes both sizes.
+        let is_large = |pair| self.class(pair) == Class::Large;
+        let together = self.options.engine.is_some() && pairs.iter().any(is_large);
+        let class_of = |pair| match self.class(pair) {
+            Class::Tiny if together => Class::Large,
+            class => class,
+        };
         for class in [Class::Tiny, Class::Large, Class::Ledger] {
-            let of_class: Vec<_> = (pairs.iter()).filter(|p| self.class(p) == class).collect();
+            let of_class: Vec<_> = (pairs.iter()).filter(|p| class_of(p) == class).collect();
             let (tasks, settings) = (self.tasks(&of_class), self.settings(class, of_class.len()));
             let writer = Writer::new(self.listing, self.root, &settings, self.control, self.pool);
             let mut batch = Batch::new();
-            let written = writer.bound_for(self.home).run(&tasks, &mut |unit| {
+            let written = engine.run(&writer.bound_for(self.home), &tasks, &mut |unit| {
                 self.take(of_class[unit.task], unit, &mut batch, tally);
                 match batch.is_due() || class == Class::Ledger {
                     true => self.commit(std::mem::replace(&mut batch, Batch::new()), ledger, tally),
@@ -122,6 +131,8 @@ impl Job<'_> {
         let (options, remote) = (self.options, self.is_remote());
         let many = (remote && class == Class::Tiny).then_some(TINY_REMOTE_LANES);
         let copiers = options.copiers.unwrap_or(USUAL_COPIERS).min(files).max(1);
+        // Each map has a rate of its own.
+        let copiers = options.engine.as_ref().map_or(copiers, |_| 1);
         Settings {
             cap: u64::MAX,
             oversize: Oversize::Alone,
@@ -182,6 +193,7 @@ impl Job<'_> {
                 name: OutputName::exact(pair.name.clone(), if_taken),
                 size: written.size,
                 crc32: written.crc,
+                read_back: written.read_back,
             };
             units.push(ledger::Unit {
                 outputs: vec![output],
@@ -205,7 +217,7 @@ impl Job<'_> {
 
     /// Checks each copy, as the storage has it, against its source or what was read from it.
     fn verify(&self, files: &[(&Pair, Written)]) -> Vec<Result<()>> {
-        if self.options.skip_checksums {
+        if self.options.skip_checksums || files.iter().all(|(_, copy)| copy.read_back) {
             return vec![Ok(()); files.len()];
         }
         let batches = compare::batches(files, |(pair, _)| self.origin(pair)).into_par_iter();

@@ -164,7 +164,8 @@ impl<'a> Transaction<'a> {
             .units
             .par_iter()
             .filter(|unit| !unit.claims.is_empty());
-        (guarded.flat_map(|unit| &unit.outputs)).try_for_each(|output| {
+        let outputs = guarded.flat_map(|unit| &unit.outputs);
+        (outputs.filter(|output| !output.read_back)).try_for_each(|output| {
             let file = ledger.root.join(output.hidden_path());
             let wrong = || {
                 Error::new(

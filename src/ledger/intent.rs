@@ -40,6 +40,9 @@ pub struct Staged {
     pub name: OutputName,
     pub size: u64,
     pub crc32: u32,
+    /// Whether its writer has read it back already.
+    #[serde(skip)]
+    pub read_back: bool,
 }
 
 impl Staged {

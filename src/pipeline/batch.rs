@@ -132,6 +132,7 @@ impl Run<'_, '_> {
                 name: self.destination.name(&task.target, &unit.kind),
                 size: written.size,
                 crc32: written.crc,
+                read_back: written.read_back,
             });
             batch.bytes += written.size;
             batch.sources += written.members.len();

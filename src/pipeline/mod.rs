@@ -17,6 +17,7 @@ mod prepare;
 mod preview;
 mod refusals;
 mod rounds;
+mod sections;
 mod select;
 mod setup;
 mod summary;
@@ -30,7 +31,7 @@ pub(crate) use setup::{Job, jobs};
 pub use summary::{Failure, OutputSummary, Skipped, Summary};
 
 use crate::ledger::{Amendments, Family};
-use crate::scan::{self, FileId, Listing};
+use crate::scan::{self, FileId, Listing, Section};
 use crate::storage::Stores;
 use crate::{Control, Result, show};
 use destination::Destination;
@@ -46,8 +47,10 @@ pub fn pack(options: &PackOptions, stores: &Stores, control: &Control) -> Result
     let jobs = setup::jobs(options, stores, control)?;
     // One table's refusal should come before another table is changed.
     for job in jobs.iter().skip(1) {
-        job.pool
-            .install(|| refusals::of_sources(job, &job.scan()?))?;
+        job.pool.install(|| {
+            let check = |section: &_| refusals::of_sources(job, &job.scan_section(section)?);
+            job.sections()?.iter().try_for_each(check)
+        })?;
     }
     let mut summary = Summary {
         dry_run: options.dry_run,
@@ -80,17 +83,47 @@ impl Job<'_> {
     fn run(&self, summary: &mut Summary) -> Result<()> {
         let (root, state_dir) = (self.root.clone(), self.state_dir.clone());
         let mut family = Family::open(self.stores, root, state_dir, self.options.dry_run)?;
+        let sections = self.sections()?;
+        // A refusal in a later section should come before an earlier one is changed.
+        for section in sections.iter().skip(1) {
+            self.take_section(&mut family, section, None)?;
+        }
+        for section in &sections {
+            self.take_section(&mut family, section, Some(summary))?;
+        }
+        self.engine().close()
+    }
+
+    fn scan_section(&self, section: &Option<Section>) -> Result<Listing> {
+        match section {
+            Some(section) => section.scan(&self.roots, &self.filter, self.control),
+            None => self.scan(),
+        }
+    }
+
+    /// Takes a section through the pipeline. Without a summary, it only looks for refusals.
+    fn take_section<'j>(
+        &'j self,
+        family: &mut Family<'j>,
+        section: &Option<Section>,
+        summary: Option<&mut Summary>,
+    ) -> Result<()> {
+        let (acts, mut unread) = (summary.is_some(), Summary::default());
+        let summary = summary.unwrap_or(&mut unread);
         loop {
             family.recovered = false;
-            let listing = self.scan()?;
+            let listing = self.scan_section(section)?;
             let index = Index::new(&listing);
             // Recovery moves files, and another run's commit changes the ledger, so after either
             // the listing is no longer to be trusted.
             let Some((mut run, groups)) =
-                Run::prepare(self, &mut family, &listing, &index, summary)?
+                Run::prepare(self, family, &listing, &index, summary, acts)?
             else {
                 continue;
             };
+            if !acts {
+                return Ok(());
+            }
             run.accounts.announce(self.control);
             match self.options.dry_run {
                 true => run.preview(groups),
@@ -112,10 +145,12 @@ impl Run<'_, '_> {
             .staged
             .iter()
             .filter(|file| self.job.options.in_place && self.job.root.contains(file));
+        self.job.engine().take_over()?;
         let litter: Vec<_> = self
             .destination
             .litter()
             .chain(staged.map(|file| file.path.clone()))
+            .filter(|path| !self.job.engine().keeps(path))
             .collect();
         (self.job.root.storage.remove_many(&litter).into_iter()).collect::<Result<()>>()?;
         ledger.tidy(std::mem::take(&mut self.history.amendments))?;

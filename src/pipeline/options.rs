@@ -6,7 +6,7 @@ use crate::format::{Codec, Format, FormatOptions};
 use crate::plan::Layout;
 use crate::scan::Selection;
 use crate::write::Oversize;
-use crate::{Error, Result, names, show};
+use crate::{Error, MapReduce, Result, names, show};
 
 /// The most that an output may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +100,11 @@ pub struct PackOptions {
     pub bandwidth: Option<u64>,
     /// How many files are worked on at once.
     pub threads: Option<usize>,
+    /// Write on a cluster's nodes. `threads` and `bandwidth` are then those of each map.
+    pub engine: Option<MapReduce>,
+    /// Take a tree in batches of directories with about this many files. The default is two
+    /// million on a cluster, and otherwise the whole tree.
+    pub batch_files: Option<usize>,
 }
 
 impl PackOptions {

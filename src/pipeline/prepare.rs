@@ -45,6 +45,7 @@ impl<'a, 'j> Run<'a, 'j> {
         listing: &'a Listing,
         index: &'a Index,
         summary: &'a mut Summary,
+        will_write: bool,
     ) -> Result<Option<(Self, Vec<Group>)>> {
         listing
             .ledgers
@@ -90,7 +91,7 @@ impl<'a, 'j> Run<'a, 'j> {
                 Err(refusal)
             };
         }
-        if unlocked && !groups.is_empty() {
+        if unlocked && will_write && !groups.is_empty() {
             run.family.lock()?;
             run.destination.refresh(run.family)?;
             if stale(run.family)? {

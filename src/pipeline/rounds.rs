@@ -33,7 +33,7 @@ impl Run<'_, '_> {
                     .map(|item| listing.file(item.file).version.size)
                     .sum(),
             });
-            writer.run(&tasks, &mut |mut unit| {
+            job.engine().run(&writer, &tasks, &mut |mut unit| {
                 self.hold_unfilled_output(&tasks[unit.task], &mut unit);
                 self.take(&mut batch, &tasks[unit.task], unit)
             })?;
@@ -43,6 +43,7 @@ impl Run<'_, '_> {
             groups = self.regroup(&mut batch)?;
         }
         self.commit(&mut batch)?;
+        job.engine().settle()?;
         batch.kinds.explain(self.accounts.summary);
         batch.tell(self.accounts.summary);
         Ok(())

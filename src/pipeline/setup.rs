@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::{Feed, PackOptions, Size, Sources};
 use crate::format::Format;
 use crate::ledger::Disposal;
+use crate::mapreduce::Engine;
 use crate::plan::{Grouper, Layout};
 use crate::scan::{Dir, Filter, Root};
 use crate::storage::{Blocks, Location, Stores, descriptor_limit};
@@ -33,6 +35,7 @@ pub struct Job<'a> {
     pub grouper: Grouper,
     pub settings: Settings,
     pub pool: rayon::ThreadPool,
+    engine: Mutex<Engine>,
     /// Set if a watcher hands the job its listings.
     pub feed: Option<Feed<'a>>,
 }
@@ -99,7 +102,11 @@ impl<'a> Job<'a> {
         let remote = is_remote(&root) || roots.iter().any(|root| is_remote(&root.base));
         let threads = thread_count(options.threads, remote);
         let (cap, blocks) = cap_and_blocks(options, &root)?;
+        let bases = roots.iter().map(|root| &root.base);
+        let read_back = options.overwrite || *options.sources() != Sources::Keep;
+        let engine = Engine::new(options.engine.as_ref(), stores, &root, bases, read_back)?;
         let job = Self {
+            engine: engine.into(),
             state_dir: options
                 .state_dir
                 .as_ref()
@@ -141,6 +148,10 @@ impl<'a> Job<'a> {
         };
         job.check_places()?;
         Ok(job)
+    }
+
+    pub(super) fn engine(&self) -> MutexGuard<'_, Engine> {
+        self.engine.lock().unwrap()
     }
 
     fn check_places(&self) -> Result<()> {

@@ -160,6 +160,17 @@ impl Grouper {
         a.dir == b.dir && by_dir && (!self.in_place || alike())
     }
 
+    /// Where the outputs of the source directory `relative` go.
+    pub fn target_dir<'p>(&self, relative: &'p Path) -> &'p Path {
+        let is_partition = |dir: &&Path| dir.file_name().is_some_and(names::is_partition);
+        let dir = match self.layout {
+            Layout::Partitions => relative.ancestors().find(is_partition),
+            Layout::KeepDirs => Some(relative),
+            Layout::Flatten => None,
+        };
+        dir.unwrap_or(Path::new(""))
+    }
+
     /// `None` if `--group-by` does not match the file.
     pub fn target(&self, listing: &Listing, id: FileId) -> Option<Target> {
         let (file, relative) = (listing.file(id), &listing.dir_of(id).relative);
@@ -172,17 +183,13 @@ impl Grouper {
                 Some(parts.collect::<Vec<_>>().join(&b'/'))
             }
         };
-        let is_partition = |dir: &&Path| dir.file_name().is_some_and(names::is_partition);
-        let dir = match self.layout {
-            Layout::Partitions => relative.ancestors().find(is_partition),
-            Layout::KeepDirs => Some(relative.as_path()),
-            Layout::Flatten => None,
-        };
         let inherits = || (names::extension(&file.name).to_owned(), file.access.clone());
         let route = self.router.as_ref().map(|route| route(listing, id));
         let above = route.as_ref().map(|route| &*route.dir);
         Some(Target {
-            dir: above.into_iter().chain(dir).flatten().collect(),
+            dir: (above.into_iter().chain([self.target_dir(relative)]))
+                .flatten()
+                .collect(),
             affixes: route.and_then(|route| route.affixes),
             capture,
             inherits: self.in_place.then(inherits),

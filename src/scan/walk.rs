@@ -14,15 +14,42 @@ use crate::{Control, ErrorKind, Result, names};
 
 /// Finds the files under `roots`. The result does not depend on the order of listings.
 pub fn scan(roots: &[Root], filter: &Filter, control: &Control) -> Result<Listing> {
+    let starts = expand(roots, filter)?;
+    Ok(walk(roots, &starts, Mode::Whole, filter, control)?.0)
+}
+
+pub(super) fn expand(roots: &[Root], filter: &Filter) -> Result<Vec<(Location, Pick)>> {
     let expanded = roots.par_iter().map(|root| root.expand(filter));
-    let starts = expanded.collect::<Result<Vec<_>>>()?.concat();
+    Ok(expanded.collect::<Result<Vec<_>>>()?.concat())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    Whole,
+    /// Files are counted and not kept.
+    Count,
+    /// Subdirectories are left to other scans.
+    Flat,
+}
+
+/// A directory's index, what was taken from it, and how many files that was.
+pub(super) type Counted = (usize, Pick, usize);
+
+pub(super) fn walk(
+    roots: &[Root],
+    starts: &[(Location, Pick)],
+    mode: Mode,
+    filter: &Filter,
+    control: &Control,
+) -> Result<(Listing, Vec<Counted>)> {
     let walk = Walk {
+        mode,
         filter,
         control,
         found: Mutex::default(),
     };
     rayon::scope(|scope| {
-        for (dir, pick) in &starts {
+        for (dir, pick) in starts {
             scope.spawn(|scope| walk.visit(dir.clone(), pick, scope));
         }
     });
@@ -41,7 +68,7 @@ pub fn scan(roots: &[Root], filter: &Filter, control: &Control) -> Result<Listin
         let below = dir.location.path.strip_prefix(base);
         dir.relative = below.unwrap_or(Path::new("")).to_owned();
     }
-    Ok(listing)
+    Ok((listing, found.counted))
 }
 
 /// The deepest directory above all the roots on the storage of `dir`.
@@ -72,6 +99,7 @@ fn in_order(mut stretches: Vec<Stretch>, dirs: &[Dir], may_overlap: bool) -> Vec
 }
 
 struct Walk<'a> {
+    mode: Mode,
     filter: &'a Filter,
     control: &'a Control,
     found: Mutex<Found>,
@@ -81,6 +109,7 @@ struct Walk<'a> {
 struct Found {
     listing: Listing,
     stretches: Vec<Stretch>,
+    counted: Vec<Counted>,
     /// Each directory's index, and whether all of it has been taken.
     seen: HashMap<OsString, (u32, bool)>,
 }
@@ -97,7 +126,13 @@ impl<'a> Walk<'a> {
             pick,
             contents: Mutex::default(),
         };
-        match visit.list() {
+        let listed = visit.list();
+        if self.mode == Mode::Count {
+            let files = std::mem::take(&mut visit.contents.lock().unwrap().files).len();
+            let counted = (index as usize, pick.clone(), files);
+            self.found.lock().unwrap().counted.push(counted);
+        }
+        match listed {
             Err(error) if !error.is(ErrorKind::NotFound) => {
                 return self.note(|listing| listing.unlisted.push((dir, error)));
             }
@@ -114,6 +149,7 @@ impl<'a> Walk<'a> {
             file.has_sidecar = sidecars.contains(&*file.name);
         }
 
+        subdirs.retain(|_| self.mode != Mode::Flat);
         subdirs.sort_unstable_by(|a, b| natural::compare(b, a));
         let mut stretches = Vec::new();
         for name in subdirs {

@@ -39,6 +39,10 @@ impl Stores {
         self
     }
 
+    pub(crate) fn hdfs_options(&self) -> &HdfsOptions {
+        &self.hdfs
+    }
+
     /// Resolves a local path, or a `file:`, `hdfs:` or `viewfs:` URI. As in Hadoop, the path of a
     /// URI is taken as it stands, with no percent-decoding.
     pub fn locate(&self, typed: impl AsRef<OsStr>) -> Result<Location> {

@@ -7,6 +7,11 @@ use crate::{Error, Format, PackOptions, Result, Size, Sources};
 
 /// The options of each cycle, and the pattern of the directories below their output root.
 pub fn pack_options(options: &WatchOptions) -> Result<(PackOptions, String)> {
+    if options.pack.engine.is_some() || options.pack.batch_files.is_some() {
+        return Err(Error::usage(
+            "--engine mapreduce and --batch-files do not go with watch",
+        ));
+    }
     let mut pack = options.pack.clone();
     if pack.in_place || pack.overwrite {
         return Err(Error::usage(

@@ -83,7 +83,7 @@ pub struct Unit {
 }
 
 /// Why a source was not written.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Aside {
     /// It belongs in another output, and should be planned again as this kind.
     Stray(Kind),
@@ -123,12 +123,12 @@ impl Aside {
 
 /// Writes the outputs of one listing under one root.
 pub struct Writer<'a> {
-    listing: &'a Listing,
-    root: &'a Location,
+    pub listing: &'a Listing,
+    pub root: &'a Location,
     /// Where the outputs end up, which decides who can reach them.
-    home: &'a Location,
-    settings: &'a Settings,
-    control: &'a Control,
+    pub home: &'a Location,
+    pub settings: &'a Settings,
+    pub control: &'a Control,
     pool: &'a rayon::ThreadPool,
     memory: limits::Budget,
     read_pace: limits::Pace,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use crc32fast::Hasher;
+use serde::{Deserialize, Serialize};
 
 use super::load::Lead;
 use super::{Writer, access};
@@ -14,7 +15,7 @@ use crate::storage::{Location, Sink, Temporary};
 use crate::{Error, ErrorKind, Result, names};
 
 /// A stretch of a source in an output.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Member {
     pub file: FileId,
     /// CRC-32 of the whole source file as stored.
@@ -49,6 +50,8 @@ pub struct Written {
     pub crc: u32,
     /// Whether its sources are readable by everyone.
     pub public: bool,
+    /// Whether it has been read back and found to have this size and CRC.
+    pub read_back: bool,
     pub members: Vec<Member>,
 }
 
@@ -202,6 +205,7 @@ impl<'a> Output<'a> {
             size: self.tap.size,
             crc: self.tap.hasher.finalize(),
             public,
+            read_back: false,
             members: self.members,
         })
     }

@@ -68,6 +68,9 @@ final class Commands {
       case "receiver" -> {
         return receiver(args[0]).getBytes(UTF_8);
       }
+      case "jobs" -> {
+        return Yarn.jobs().getBytes(UTF_8);
+      }
       case "web-address" -> {
         return ("127.0.0.1:" + cluster.hdfs.getNameNode().getHttpAddress().getPort()).getBytes(UTF_8);
       }

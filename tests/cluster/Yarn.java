@@ -17,7 +17,18 @@ final class Yarn {
   /** A JVM that starts quickly and stays small. */
   private static final String SMALL = "-Xmx300m -XX:+UseSerialGC -XX:TieredStopAtLevel=1";
 
+  private static MiniMRYarnCluster yarn;
+
   private Yarn() {}
+
+  /** A line for each job so far: its name, its queue and how it ended. */
+  static String jobs() {
+    StringBuilder lines = new StringBuilder();
+    for (var job : yarn.getResourceManager().getRMContext().getRMApps().values()) {
+      lines.append(job.getName() + " " + job.getQueue() + " " + job.getFinalApplicationStatus() + "\n");
+    }
+    return lines.toString();
+  }
 
   /** Adds to the clients' settings in {@code DIR/conf}, and to their environment. */
   static void start(Configuration hdfs, Path dir, Map<String, String> environment) throws Exception {
@@ -44,7 +55,7 @@ final class Yarn {
       }
     }
 
-    MiniMRYarnCluster yarn = new MiniMRYarnCluster("yarn", 2);
+    yarn = new MiniMRYarnCluster("yarn", 2);
     yarn.init(server);
     yarn.start();
     yarn.waitForNodeManagersToConnect(30_000);

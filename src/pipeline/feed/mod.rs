@@ -148,7 +148,8 @@ impl Job<'_> {
         let feed = self.feed.as_ref().expect("a watcher's job has a feed");
         let mut family = Family::watch(self.stores, self.root.clone(), self.state_dir.clone())?;
         let index = Index::new(listing);
-        let Some((mut run, groups)) = Run::prepare(self, &mut family, listing, &index, summary)?
+        let Some((mut run, groups)) =
+            Run::prepare(self, &mut family, listing, &index, summary, true)?
         else {
             return Ok(None);
         };

@@ -53,6 +53,15 @@ impl HdfsOptions {
     }
 }
 
+impl HdfsOptions {
+    /// The settings of the files with the overrides, for a process that has neither.
+    pub(crate) fn all_settings(&self) -> Result<Vec<(String, String)>> {
+        let config = Config::load(&self.settings)?;
+        let all = config.below("");
+        Ok(all.map(|(k, v)| (k.to_owned(), v.to_owned())).collect())
+    }
+}
+
 /// Connects to the cluster of `hdfs://authority`. An empty authority is `fs.defaultFS`.
 pub fn connect(authority: &str, options: &HdfsOptions) -> Result<Arc<dyn Storage>> {
     let config = Config::load(&options.settings)?;

@@ -1,0 +1,297 @@
+//! One plan on the cluster: submitting its shards, and delivering their results in order.
+//!
+//! A long stream of plain text is cut where one writer would end an output if no source gains a
+//! line feed. Each such seam is checked against the results. If one is wrong, the rest is cut again
+//! by the lengths that are known by then, and if that fails too it is left whole.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+use super::Engine;
+use super::cut::{self, Cutter};
+use super::leftovers::Leftovers;
+use super::spool::{self, Spool};
+use super::streaming::Job;
+use super::wire::{Brief, Order, Receipt};
+use crate::plan::{Item, Task};
+use crate::write::{Unit, Writer};
+use crate::{Error, Progress, Result, names};
+
+const POLL: Duration = Duration::from_millis(200);
+
+/// Some or all of a task.
+struct Part {
+    task: usize,
+    items: Range<usize>,
+    key: u128,
+}
+
+/// A submitted job, and the results that have come from it.
+struct Running {
+    job: Job,
+    spool: Spool,
+    shards: Range<usize>,
+    receipts: HashMap<u128, Receipt>,
+}
+
+pub struct Driver<'a> {
+    engine: &'a mut Engine,
+    writer: &'a Writer<'a>,
+    tasks: &'a [Task],
+    deliver: &'a mut dyn FnMut(Unit) -> Result<()>,
+    share: u64,
+    /// Those not yet delivered.
+    parts: VecDeque<Part>,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        engine: &'a mut Engine,
+        writer: &'a Writer<'a>,
+        tasks: &'a [Task],
+        deliver: &'a mut dyn FnMut(Unit) -> Result<()>,
+    ) -> Self {
+        let work = tasks.iter().map(|t| cut::work(&t.items, writer.listing));
+        Self {
+            share: cut::share(work.sum(), engine.maps),
+            parts: VecDeque::new(),
+            engine,
+            writer,
+            tasks,
+            deliver,
+        }
+    }
+
+    pub fn run(mut self) -> Result<()> {
+        let extents = std::mem::take(&mut self.leftovers().extents);
+        let starts = (0..self.tasks.len()).map(|task| (task, 0)).collect();
+        let parts = self.cut(starts, self.share, &extents, &HashMap::new());
+        (self.parts, self.leftovers().extents) = (parts?.into(), extents);
+        for share in [self.share, u64::MAX / 8] {
+            self.run_job()?;
+            self.cut_again(share)?;
+        }
+        self.run_job()
+    }
+
+    fn leftovers(&mut self) -> &mut Leftovers {
+        (self.engine.leftovers.as_mut()).expect("the engine has taken over")
+    }
+
+    fn leftover(&self, key: u128) -> Option<&Receipt> {
+        self.engine.leftovers.as_ref()?.get(key)
+    }
+
+    fn items(&self, part: &Part) -> &'a [Item] {
+        &self.tasks[part.task].items[part.items.clone()]
+    }
+
+    /// Cuts each of these tasks, from the given item on.
+    fn cut(
+        &self,
+        starts: Vec<(usize, usize)>,
+        share: u64,
+        extents: &HashMap<u64, usize>,
+        lengths: &HashMap<u32, u64>,
+    ) -> Result<Vec<Part>> {
+        let (tasks, listing, settings) = (self.tasks, self.writer.listing, self.writer.settings);
+        let cutter = Cutter {
+            listing,
+            cap: settings.cap,
+            share,
+            extents,
+            lengths,
+        };
+        let parts = starts.into_par_iter().flat_map_iter(|(task, start)| {
+            let parts = cutter.parts(&tasks[task], start).into_iter();
+            parts.map(move |items| {
+                let order = Order::new(&tasks[task], &tasks[task].items[items.clone()], listing);
+                let key = order.key(settings)?;
+                Ok(Part { task, items, key })
+            })
+        });
+        parts.collect()
+    }
+
+    fn cut_again(&mut self, share: u64) -> Result<()> {
+        let (mut starts, mut lengths, mut parts) = (Vec::new(), HashMap::new(), Vec::new());
+        for part in std::mem::take(&mut self.parts) {
+            if !cut::is_exact(&self.tasks[part.task].kind) {
+                parts.push(part);
+                continue;
+            }
+            if let Some(receipt) = self.leftover(part.key) {
+                cut::learn(receipt, self.items(&part), &mut lengths);
+            }
+            starts.push((part.task, part.items.start));
+        }
+        starts.dedup_by_key(|(task, _)| *task);
+        parts.extend(self.cut(starts, share, &HashMap::new(), &lengths)?);
+        parts.sort_by_key(|part| (part.task, part.items.start));
+        self.parts = parts.into();
+        Ok(())
+    }
+
+    /// Has the parts written that are not done already, and delivers up to a wrong seam.
+    fn run_job(&mut self) -> Result<()> {
+        let mut running = self.submit()?;
+        let delivered = self.deliver_parts(&mut running);
+        let Some(mut running) = running else {
+            return delivered;
+        };
+        let outcome = delivered.and_then(|()| {
+            while !running.shards.is_empty() {
+                self.receive(&mut running)?;
+            }
+            running.job.finish(self.writer.control)
+        });
+        outcome.and(self.clean_up(running))
+    }
+
+    fn submit(&self) -> Result<Option<Running>> {
+        let (tasks, listing, root) = (self.tasks, self.writer.listing, self.writer.root);
+        let is_new = |part: &&Part| self.leftover(part.key).is_none();
+        let parts: Vec<_> = self.parts.iter().filter(is_new).collect();
+        let Some(hadoop) = self.engine.hadoop.as_ref().filter(|_| !parts.is_empty()) else {
+            return Ok(None);
+        };
+        let work = |part: &&Part| cut::work(self.items(part), listing);
+        let works: Vec<_> = parts.iter().map(work).collect();
+        let shards = cut::shards(&works, self.share);
+
+        let spool = Spool::create(root)?;
+        let order = |part: &&Part| {
+            let task = &tasks[part.task];
+            let items = &task.items[part.items.clone()];
+            (part.key, Order::new(task, items, listing))
+        };
+        let written = shards.par_iter().enumerate().try_for_each(|(n, shard)| {
+            let orders: Vec<_> = parts[shard.clone()].iter().map(order).collect();
+            spool.write(&spool::shard(n, None), &orders)?.keep();
+            Ok(())
+        });
+        let job = written.and_then(|()| {
+            let options = &self.engine.hdfs;
+            let brief = Brief {
+                hdfs: options.all_settings()?,
+                root: root.uri(),
+                home: self.writer.home.path.clone(),
+                read_back: self.engine.read_back,
+                spool: spool.0.path.clone(),
+                settings: self.writer.settings.clone(),
+            };
+            let places = listing.dirs.iter().map(|dir| &dir.location).chain([root]);
+            let clusters = places.map(|at| &*at.storage.traits().uri).collect();
+            let maps = self.engine.maps.min(shards.len());
+            hadoop.submit(&brief, options, &clusters, maps)
+        });
+        match job {
+            Err(error) => spool.remove().and(Err(error)),
+            Ok(job) => Ok(Some(Running {
+                job,
+                spool,
+                shards: 0..shards.len(),
+                receipts: HashMap::new(),
+            })),
+        }
+    }
+
+    fn deliver_parts(&mut self, running: &mut Option<Running>) -> Result<()> {
+        while let Some(part) = self.parts.front() {
+            let (task, key, items) = (part.task, part.key, self.items(part));
+            let seam = (self.parts.get(1))
+                .filter(|next| next.task == task && cut::is_exact(&self.tasks[task].kind))
+                .map(|next| next.key);
+            if let Some(running) = running {
+                for key in [key].into_iter().chain(seam) {
+                    while self.leftover(key).is_none() && !running.receipts.contains_key(&key) {
+                        self.receive(running)?;
+                    }
+                }
+            }
+            let fresh = |key| running.as_ref()?.receipts.get(&key);
+            let receipt = |key| fresh(key).or(self.leftover(key));
+            let pair = receipt(key).zip(seam.and_then(receipt));
+            if pair.is_some_and(|(a, b)| !cut::seam_holds(a, b, self.writer.settings.cap)) {
+                break;
+            }
+            let receipt = match running.as_mut().and_then(|r| r.receipts.remove(&key)) {
+                Some(receipt) => receipt,
+                None => (self.leftovers().adopt(key)?).expect("a part is new or left over"),
+            };
+            self.parts.pop_front();
+            let sizes = items.iter().map(|i| self.writer.listing.file(i.file));
+            self.writer.control.report(Progress::Read {
+                files: items.len() as u64,
+                bytes: sizes.map(|file| file.version.size).sum(),
+            });
+            for unit in receipt.into_units(self.writer.root, task, items) {
+                (self.deliver)(self.engine.noting(unit))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the next shard.
+    fn receive(&self, running: &mut Running) -> Result<()> {
+        let Running { job, spool, .. } = running;
+        let name = spool::done(running.shards.start);
+        loop {
+            self.writer.control.check()?;
+            let ended = job.has_ended()?;
+            if let Some(receipts) = spool.read::<Vec<Receipt>>(&name)? {
+                (running.receipts).extend(receipts.into_iter().map(|r| (r.key, r)));
+                running.shards.start += 1;
+                return Ok(());
+            }
+            if ended {
+                let reported = spool.read::<Error>(spool::FAILED)?;
+                return Err(job.failure(reported.or(spool.read(spool::TROUBLE)?)));
+            }
+            self.writer.control.pause(POLL)?;
+        }
+    }
+
+    /// Ends the job, keeps what it finished, and removes the outputs of attempts that died.
+    fn clean_up(&mut self, mut running: Running) -> Result<()> {
+        drop(running.job);
+        let root = self.writer.root;
+        // Listed before the spool is shut, which fails if another driver has taken over. So none
+        // of these can be that driver's.
+        let mut staged = self.staged_files()?;
+        let spool = running.spool.shut(root)?;
+        let done = spool.contents()?.done;
+        for &shard in done.iter().filter(|shard| running.shards.contains(shard)) {
+            let receipts = spool.read::<Vec<Receipt>>(&spool::done(shard))?;
+            (running.receipts).extend(receipts.into_iter().flatten().map(|r| (r.key, r)));
+        }
+        (running.receipts.into_values()).for_each(|receipt| self.leftovers().add(receipt));
+        match done.is_empty() {
+            true => spool.remove()?,
+            false => self.engine.spools.push(spool),
+        }
+        let delivered = self.engine.delivered.iter().map(|id| names::staged(id));
+        let delivered: BTreeSet<_> = delivered.map(std::ffi::OsString::from).collect();
+        staged.retain(|path| {
+            !self.engine.keeps(path) && !delivered.contains(path.file_name().unwrap_or_default())
+        });
+        root.storage.remove_many(&staged).into_iter().collect()
+    }
+
+    fn staged_files(&self) -> Result<Vec<PathBuf>> {
+        let (root, tasks) = (self.writer.root, self.tasks.iter());
+        let dirs: BTreeSet<_> = tasks.map(|task| &task.target.dir).collect();
+        let of_dir = |dir: &PathBuf| {
+            let dir = root.join(dir);
+            let entries = dir.entries(|_| false)?.into_iter();
+            let staged = entries.filter(|entry| names::is_staged(&entry.name));
+            Ok(staged.map(|entry| dir.path.join(entry.name)).collect())
+        };
+        let found: Vec<Vec<_>> = dirs.into_par_iter().map(of_dir).collect::<Result<_>>()?;
+        Ok(found.concat())
+    }
+}
