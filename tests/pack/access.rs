@@ -29,7 +29,7 @@ fn a_closed_directory_counts_as_closed_files() {
 
 #[test]
 #[ignore = "needs root, setfacl and setpriv"]
-fn group_access_is_kept_only_for_the_same_people() {
+fn as_root_group_access_is_kept_only_for_the_same_people() {
     assert_eq!(modes("chmod 640 in/a in/sub/b; chgrp 1 in/a"), "600 600 ");
     assert_eq!(modes("chmod 600 in/a; setfacl -m u:1:r in/a"), "600 600 ");
     let s = with_files(&[("in/a", "a\n")]);
@@ -40,7 +40,7 @@ fn group_access_is_kept_only_for_the_same_people() {
 
 #[test]
 #[ignore = "needs root, setfacl and setpriv"]
-fn in_place_keeps_owner_group_mode_and_acl_apart() {
+fn as_root_in_place_keeps_owner_group_mode_and_acl_apart() {
     let s = Scratch::new();
     add_table(&s, 1, 8, 1);
     let script = "cd t/dt=0; chmod 644 *; chown 5:6 part-[23].log; chmod 600 part-[45].log; setfacl -m u:9:rw part-[67].log
@@ -51,7 +51,7 @@ fn in_place_keeps_owner_group_mode_and_acl_apart() {
 
 #[test]
 #[ignore = "needs root, setfacl and setpriv"]
-fn an_ordinary_user_leaves_what_it_cannot_read_own_or_see_the_writers_of() {
+fn as_root_an_ordinary_user_leaves_what_it_cannot_read_own_or_see_the_writers_of() {
     let s = Scratch::new();
     add_table(&s, 1, 3, 1);
     let setup = "cp $(command -v combiner) .; chmod 777 . t t/dt=0; chmod 644 t/*/*; chmod 600 t/*/part-2.log";

@@ -150,7 +150,7 @@ fn a_file_size_limit_is_an_ordinary_error() {
 
 #[test]
 #[ignore = "needs root, to mount a small file system"]
-fn a_full_disk_loses_nothing_and_a_rerun_finishes() {
+fn as_root_a_full_disk_loses_nothing_and_a_rerun_finishes() {
     let s = table();
     let script = r#"
         rows() { find "$@" -type f -not -path '*/.*' -exec cat {} + | sort | cksum; }

@@ -1,0 +1,207 @@
+//! Running contenders in turn, and reporting their median times.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use crate::workloads::Workload;
+
+/// Where races run: a directory with the workloads, and what commands find in their environment.
+pub struct Track {
+    pub environment: Vec<(String, String)>,
+    filter: String,
+}
+
+enum Runner<'a> {
+    /// A script may print `seconds=N` last, to leave its start-up out of its time.
+    Shell(String),
+    Call(Box<dyn Fn() + 'a>),
+}
+
+/// One job, done by combiner and by its peers. Each writes to `out`.
+pub struct Race<'a> {
+    track: &'a Track,
+    name: String,
+    workloads: Vec<Workload>,
+    setup: Vec<String>,
+    reset: Vec<String>,
+    rounds: usize,
+    sizes: bool,
+    /// Combiner's command line first. A true flag marks a peer that the ratio is taken against.
+    contenders: Vec<(String, bool, Runner<'a>)>,
+}
+
+impl Track {
+    pub fn new(suite: &str, filter: &str) -> Self {
+        let default = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bench");
+        let dir = std::env::var_os("COMBINER_BENCH_DIR").map_or(default, PathBuf::from);
+        std::fs::create_dir_all(&dir).unwrap();
+        std::env::set_current_dir(&dir).unwrap();
+        let binaries = Path::new(env!("CARGO_BIN_EXE_combiner")).parent().unwrap();
+        let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+        println!(
+            "\n### {suite}\n\n| Job | combiner | Memory | Others | Ratio |\n|---|--:|--:|---|--:|"
+        );
+        Self {
+            environment: vec![
+                ("PATH".into(), path),
+                ("PROJECT".into(), env!("CARGO_MANIFEST_DIR").into()),
+            ],
+            filter: filter.into(),
+        }
+    }
+
+    pub fn race(&self, name: impl Into<String>, ours: impl Into<String>) -> Race<'_> {
+        Race {
+            track: self,
+            name: name.into(),
+            workloads: Vec::new(),
+            setup: Vec::new(),
+            reset: Vec::new(),
+            rounds: 5,
+            sizes: false,
+            contenders: vec![(String::new(), false, Runner::Shell(ours.into()))],
+        }
+    }
+
+    /// Runs a script that must succeed. Gives its seconds and its largest process's peak MB.
+    #[expect(
+        clippy::zombie_processes,
+        reason = "wait4 reaps it, and also tells its memory"
+    )]
+    pub fn shell(&self, script: &str) -> (f64, f64) {
+        let mut command = Command::new("bash");
+        command
+            .args(["-eo", "pipefail", "-c", script])
+            .envs(self.environment.iter().cloned());
+        let start = Instant::now();
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut printed = String::new();
+        child
+            .stdout
+            .take()
+            .unwrap()
+            .read_to_string(&mut printed)
+            .unwrap();
+        // SAFETY: rusage is plain integers, and wait4 writes only through the two pointers.
+        let (status, usage) = unsafe {
+            let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
+            libc::wait4(child.id() as _, &mut status, 0, &mut usage);
+            (status, usage)
+        };
+        let elapsed = start.elapsed().as_secs_f64();
+        assert_eq!(status, 0, "this failed: {script}\n{printed}");
+        let own = printed
+            .rsplit_once("seconds=")
+            .map(|(_, own)| own.trim().parse().unwrap());
+        (own.unwrap_or(elapsed), usage.ru_maxrss as f64 / 1024.0)
+    }
+}
+
+impl<'a> Race<'a> {
+    pub fn on(mut self, workload: Workload) -> Self {
+        self.workloads.push(workload);
+        self
+    }
+
+    /// Runs once, untimed.
+    pub fn setup(mut self, script: impl Into<String>) -> Self {
+        self.setup.push(script.into());
+        self
+    }
+
+    /// Runs before every try, untimed.
+    pub fn reset(mut self, script: impl Into<String>) -> Self {
+        self.reset.push(script.into());
+        self
+    }
+
+    pub fn rounds(self, rounds: usize) -> Self {
+        Self { rounds, ..self }
+    }
+
+    /// Also reports how large each contender's `out` is.
+    pub fn with_sizes(self) -> Self {
+        Self {
+            sizes: true,
+            ..self
+        }
+    }
+
+    pub fn peer(mut self, name: &str, script: impl Into<String>) -> Self {
+        self.contenders
+            .push((name.into(), true, Runner::Shell(script.into())));
+        self
+    }
+
+    /// A figure to set beside ours that is no rival's.
+    pub fn beside(mut self, name: &str, call: impl Fn() + 'a) -> Self {
+        self.contenders
+            .push((name.into(), false, Runner::Call(Box::new(call))));
+        self
+    }
+
+    pub fn run(self) {
+        let track = self.track;
+        if !self.name.contains(&track.filter) {
+            return;
+        }
+        self.workloads
+            .iter()
+            .for_each(|workload| workload.ensure(track));
+        self.setup.iter().for_each(|script| _ = track.shell(script));
+        let reset = format!("rm -rf out; mkdir out; sync\n{}", self.reset.join("\n"));
+        let mut times = vec![Vec::new(); self.contenders.len()];
+        let (mut memory, mut sizes) = (0f64, vec![0; times.len()]);
+        for _ in 0..self.rounds {
+            for (index, (_, _, runner)) in self.contenders.iter().enumerate() {
+                track.shell(&reset);
+                let start = Instant::now();
+                let (seconds, peak) = match runner {
+                    Runner::Shell(script) => track.shell(script),
+                    Runner::Call(call) => {
+                        call();
+                        (start.elapsed().as_secs_f64(), 0.0)
+                    }
+                };
+                memory = if index == 0 { memory.max(peak) } else { memory };
+                times[index].push(seconds);
+                sizes[index] = if self.sizes { visible_bytes("out") } else { 0 };
+            }
+        }
+        track.shell("rm -rf out");
+        self.report(times, memory, &sizes);
+    }
+
+    fn report(&self, mut times: Vec<Vec<f64>>, memory: f64, sizes: &[u64]) {
+        times
+            .iter_mut()
+            .for_each(|times| times.sort_by(f64::total_cmp));
+        let median = |index: usize| times[index][self.rounds / 2];
+        let figure = |index: usize| {
+            let size = self
+                .sizes
+                .then(|| format!(" ({})", combiner::show::size(sizes[index])));
+            let digits = if median(index) < 0.1 { 3 } else { 2 };
+            format!("{:.digits$} s{}", median(index), size.unwrap_or_default())
+        };
+        let others = || self.contenders.iter().enumerate().skip(1);
+        let listed = others().map(|(index, (name, ..))| format!("{name} {}", figure(index)));
+        let peers = others().filter(|(_, (_, is_peer, _))| *is_peer);
+        let fastest = peers.map(|(index, _)| median(index)).reduce(f64::min);
+        println!(
+            "| {} | {} | {memory:.0} MB | {} | {} |",
+            self.name,
+            figure(0),
+            listed.collect::<Vec<_>>().join("; "),
+            fastest.map_or(String::new(), |peer| format!("{:.1}x", peer / median(0)))
+        );
+    }
+}
+
+fn visible_bytes(dir: &str) -> u64 {
+    let entries = std::fs::read_dir(dir).unwrap().flatten();
+    let visible = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    visible.map(|entry| entry.metadata().unwrap().len()).sum()
+}

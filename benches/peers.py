@@ -1,0 +1,121 @@
+"""The benchmark's record files, and its peers that live in Python: DuckDB and Spark.
+
+A peer prints the seconds that its job took, without its start-up.
+"""
+
+import os
+import random
+import struct
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import fastavro
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.orc  # type: ignore[import-untyped]
+import pyarrow.parquet  # type: ignore[import-untyped]
+from pyspark.sql import SparkSession
+
+ROWS = 1000
+Columns = dict[str, list[Any]]
+
+
+def write_avro(columns: Columns, path: Path) -> None:
+    types = ["long", "long", "double", "string"]
+    fields = [{"name": n, "type": t} for n, t in zip(columns, types, strict=True)]
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    with path.open("wb") as file:
+        schema = {"type": "record", "name": "row", "fields": fields}
+        fastavro.writer(file, schema, rows, codec="deflate")
+
+
+def write_sequence(columns: Columns, path: Path) -> None:
+    def text(value: str) -> bytes:
+        return bytes([len(value)]) + value.encode()
+
+    classes = text("org.apache.hadoop.io.LongWritable") + text("org.apache.hadoop.io.Text")
+    parts = [b"SEQ\x06", classes, bytes(6), random.randbytes(16)]
+    for key, *_, name in zip(*columns.values(), strict=True):
+        parts.append(struct.pack(">iiq", 9 + len(name), 8, key) + text(name))
+    path.write_bytes(b"".join(parts))
+
+
+WRITERS: dict[str, Callable[[Columns, Path], None]] = {
+    "parquet": lambda columns, path: pyarrow.parquet.write_table(pa.table(columns), path),
+    "orc": lambda columns, path: pyarrow.orc.write_table(
+        pa.table(columns), str(path), compression="zlib"
+    ),
+    "avro": write_avro,
+    "sequence": write_sequence,
+}
+
+
+def generate(kind: str, files: str, schemas: str, directory: str) -> None:
+    random.seed(0)
+    Path(directory).mkdir()
+    names = [f"customer {number}" for number in range(5000)]
+    for file in range(int(files)):
+        columns: Columns = {
+            "id": list(range(file * ROWS, (file + 1) * ROWS)),
+            "quantity": random.choices(range(100), k=ROWS),
+            "amount": [random.random() * 1000 for _ in range(ROWS)],
+            f"name{file % int(schemas)}": random.choices(names, k=ROWS),
+        }
+        WRITERS[kind](columns, Path(directory, f"part-{file}.{kind}"))
+
+
+def timed(job: Callable[[], object]) -> None:
+    start = time.perf_counter()
+    job()
+    print(f"seconds={time.perf_counter() - start}")
+
+
+def copy_with_duckdb(directory: str, output: str) -> None:
+    connection = duckdb.connect()
+
+    def job() -> None:
+        connection.execute("COPY (FROM read_parquet($1)) TO $2", [f"{directory}/*", output])
+        with Path(output).open("rb") as file:
+            os.fsync(file.fileno())
+
+    timed(job)
+
+
+def start_spark() -> SparkSession:
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    builder = SparkSession.builder.master("local[*]").config("spark.ui.enabled", "false")
+    builder = builder.config("spark.ui.showConsoleProgress", "false")
+    spark = builder.config("spark.driver.memory", "4g").getOrCreate()
+    spark.sparkContext.setLogLevel("ERROR")
+    spark.range(1000).count()
+    return spark
+
+
+def coalesce(source: str, target: str) -> None:
+    spark = start_spark()
+    timed(lambda: spark.read.text(source, recursiveFileLookup=True).coalesce(3).write.text(target))
+
+
+def rewrite(table: str) -> None:
+    spark = start_spark()
+    spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
+
+    def job() -> None:
+        rows = spark.read.text(table).repartition("d")
+        rows.write.partitionBy("d").mode("overwrite").text(table)
+
+    timed(job)
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "generate": generate,
+    "duckdb": copy_with_duckdb,
+    "coalesce": coalesce,
+    "rewrite": rewrite,
+}
+
+if __name__ == "__main__":
+    COMMANDS[sys.argv[1]](*sys.argv[2:])
