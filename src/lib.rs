@@ -59,5 +59,7 @@ pub use report::{Log, Report, ReportOptions};
 pub use scan::Selection;
 pub use storage::{HdfsOptions, Stores};
 pub use survey::{Bucket, HotSpot, Survey, SurveyOptions, survey};
-pub use watch::{Backlog, Candidate, Clock, Event, Naming, Order, Pace, WatchOptions, watch};
+pub use watch::{
+    Backlog, Candidate, Clock, Copies, Event, Naming, Order, Pace, Step, WatchOptions, watch,
+};
 pub use write::Oversize;

@@ -14,6 +14,7 @@ use super::engine::MapArgs;
 use super::flume::FlumeArgs;
 use super::inspect::{ExtractArgs, ListArgs, VerifyArgs};
 use super::pack::PackArgs;
+use super::slurper::SlurperArgs;
 use super::survey::SurveyArgs;
 use super::values;
 use super::watch::WatchArgs;
@@ -65,6 +66,8 @@ pub enum Command {
     Watch(Box<WatchArgs>),
     /// Run a Flume agent of spooldir sources and HDFS sinks
     Flume(FlumeArgs),
+    /// Run an HDFS-Slurper configuration
+    Slurper(SlurperArgs),
     /// Show where the small files are
     Survey(SurveyArgs),
     /// Print a completion script for a shell

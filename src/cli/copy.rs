@@ -81,6 +81,8 @@ pub struct CopyArgs {
     needless: Needless,
     #[command(flatten)]
     unsupported: Unsupported,
+    #[command(flatten)]
+    watching: super::watch::CopyWatchArgs,
 }
 
 /// DistCp's flags that do not change the result.
@@ -240,6 +242,9 @@ pub fn run(
             "note",
             format_args!("{flag} is ignored; the result is the same without it"),
         );
+    }
+    if args.watching.watch {
+        return args.watching.run(args.options(), stores, console);
     }
     let options = args.options();
     args.check_reports_lie_apart(&options.target, stores)?;

@@ -7,10 +7,13 @@ mod dashes;
 mod engine;
 mod flume;
 mod inspect;
+mod log;
 mod metrics;
 mod pack;
 mod properties;
 mod report;
+mod script;
+mod slurper;
 mod survey;
 mod values;
 mod watch;
@@ -44,6 +47,7 @@ pub fn main() -> ExitCode {
         Some(Command::Extract(args)) => inspect::extract(&args, &stores, &console),
         Some(Command::Watch(args)) => watch::run(*args, &stores, &console),
         Some(Command::Flume(args)) => flume::run(args, cli.common.hdfs(), &console),
+        Some(Command::Slurper(args)) => slurper::run(&args, &stores, &console),
         Some(Command::Survey(args)) => survey::run(args, &stores, &console),
         Some(Command::Completions { shell }) => console
             .print(|out| {

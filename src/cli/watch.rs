@@ -1,22 +1,18 @@
-//! `combiner watch`: its flags, and the log and metrics of every kind of watcher.
+//! `combiner watch` and `combiner copy --watch`, and the flags that all watchers share.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
-use combiner::{Backlog, Clock, Event, Pace, PackOptions, Result, Stores, WatchOptions, show};
-use jiff::Timestamp;
+use combiner::{Clock, Copies, CopyOptions, Existing, Layout, Pace, PackOptions, Result};
+use combiner::{Sources, Stores, WatchOptions, show};
 use jiff::tz::TimeZone;
 
-use super::console::{Console, complain};
-use super::metrics::{self, Sample};
+use super::console::Console;
+use super::log::Log;
 use super::pack::PackArgs;
 use super::values;
-
-const METRICS_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 #[command(mut_arg("in_place", |flag| flag.hide(true)), mut_arg("overwrite", |flag| flag.hide(true)))]
@@ -61,26 +57,73 @@ pub struct PaceArgs {
     once: bool,
 }
 
-/// The flags of the commands that run another tool's configuration.
+/// The flags of the watchers that do not take those of packing.
 #[derive(Args)]
 #[command(next_help_heading = "Watching")]
-pub struct TranslatorArgs {
+pub struct DaemonArgs {
     #[command(flatten)]
     pub pace: PaceArgs,
     /// Take only files this old [default: 0, and 10m if the system cannot tell whether one is open]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     min_age: Option<Duration>,
-    /// Show how the file was understood, and write nothing
-    #[arg(long)]
-    pub dry_run: bool,
     /// Write Prometheus metrics to this file, for the node exporter
     #[arg(long, value_name = "FILE")]
     pub metrics_file: Option<PathBuf>,
 }
 
-impl TranslatorArgs {
-    pub fn apply(&self, pack: &mut PackOptions) {
-        (pack.dry_run, pack.selection.min_age) = (self.dry_run, self.min_age);
+#[derive(Args)]
+#[command(next_help_heading = "Watching")]
+#[group(id = "watching", multiple = true, requires = "watch")]
+#[group(args = ["sources", "error_dir", "poll", "settle", "once", "min_age", "metrics_file"])]
+pub struct CopyWatchArgs {
+    /// Keep running, and copy files as they arrive; a directory's contents land in the target itself
+    #[arg(long, conflicts_with_all = ["delete", "list", "filters", "preserve", "atomic", "tmp"])]
+    pub watch: bool,
+    /// What becomes of copied sources: keep, delete, trash, move:DIR or rename:SUFFIX [default: keep]
+    #[arg(long, value_name = "WHAT", value_parser = values::sources())]
+    sources: Option<Sources>,
+    #[command(flatten)]
+    folder: FolderArgs,
+    #[command(flatten)]
+    common: DaemonArgs,
+}
+
+impl CopyWatchArgs {
+    pub fn run(&self, copy: CopyOptions, stores: &Stores, console: &Console) -> Result<bool> {
+        let replace = copy.existing != Existing::Keep;
+        let mut options = WatchOptions {
+            pace: self.common.pace.pace(None, self.folder.poll),
+            error_dir: self.folder.error_dir.clone(),
+            copies: Some(Copies {
+                replace,
+                ..Copies::default()
+            }),
+            ..WatchOptions::default()
+        };
+        let pack = &mut options.pack;
+        (pack.selection.paths, pack.selection.recursive) = (copy.sources, true);
+        (pack.output, pack.layout) = (Some(copy.target), Layout::KeepDirs);
+        (pack.sources, pack.threads) = (self.sources.clone(), copy.copiers);
+        let copiers = copy.copiers.unwrap_or(20) as u64;
+        pack.bandwidth = copy.bandwidth.map(|each| each.saturating_mul(copiers));
+        self.common.run(options, copy.dry_run, stores, console)
+    }
+}
+
+impl DaemonArgs {
+    pub fn run(
+        &self,
+        mut options: WatchOptions,
+        dry_run: bool,
+        stores: &Stores,
+        console: &Console,
+    ) -> Result<bool> {
+        self.apply(&mut options.pack, dry_run);
+        follow(&options, self.metrics_file.as_deref(), stores, console)
+    }
+
+    pub fn apply(&self, pack: &mut PackOptions, dry_run: bool) {
+        (pack.dry_run, pack.selection.min_age) = (dry_run, self.min_age);
     }
 }
 
@@ -131,166 +174,30 @@ pub fn run(mut args: WatchArgs, stores: &Stores, console: &Console) -> Result<bo
         error_dir: args.folder.error_dir,
         ..WatchOptions::default()
     };
-    let log = Log::new(
-        console,
-        metrics_file.as_deref(),
-        &options.pack.selection.paths,
-        1,
-    );
-    let backlog = combiner::watch(&options, stores, &console.control_without_bar(), &|event| {
-        log.tell(0, event)
-    });
-    log.conclude(vec![backlog], options.pace.once, options.pack.dry_run)
+    follow(&options, metrics_file.as_deref(), stores, console)
 }
 
-/// A line for each event of one or more watchers, and their metrics together.
-pub struct Log<'a> {
-    console: &'a Console,
-    metrics_file: Option<&'a Path>,
-    paths: &'a [OsString],
-    state: Mutex<State>,
+/// Runs one watcher, with its log.
+fn follow(
+    options: &WatchOptions,
+    metrics_file: Option<&Path>,
+    stores: &Stores,
+    console: &Console,
+) -> Result<bool> {
+    let log = Log::new(console, metrics_file, &options.pack.selection.paths, 1);
+    let control = console.control_without_bar();
+    let end = combiner::watch(options, stores, &control, &|event| log.tell(0, event));
+    log.conclude(vec![end], options.pace.once, options.pack.dry_run)
 }
 
-#[derive(Default)]
-struct State {
-    backlogs: Vec<Backlog>,
-    last_commit: Option<Timestamp>,
-    metrics_written: Option<Instant>,
-    metrics_failing: bool,
-}
-
-impl<'a> Log<'a> {
-    pub fn new(
-        console: &'a Console,
-        metrics_file: Option<&'a Path>,
-        paths: &'a [OsString],
-        watchers: usize,
-    ) -> Self {
-        let backlogs = vec![Backlog::default(); watchers];
-        let state = Mutex::new(State {
-            backlogs,
-            ..State::default()
-        });
-        Self {
-            console,
-            metrics_file,
-            paths,
-            state,
-        }
-    }
-
-    pub fn tell(&self, watcher: usize, event: Event) {
-        let (state, now) = (&mut *self.state.lock().unwrap(), Timestamp::now());
-        match &event {
-            Event::Committed { .. } => state.last_commit = Some(now),
-            Event::Looked(backlog) => {
-                state.backlogs[watcher] = *backlog;
-                if state
-                    .metrics_written
-                    .is_none_or(|at| at.elapsed() >= METRICS_EVERY)
-                {
-                    self.write_metrics(state);
-                }
-            }
-            _ => {}
-        }
-        let Some((level, line)) = describe(&event) else {
-            return;
-        };
-        if level == "error" || (level == "warning" && !self.console.quiet) {
-            complain(level, &line);
-        }
-        // A log that cannot be written is no reason to stop delivering.
-        let _ = self
-            .console
-            .result(&event, |out: &mut dyn Write| match level {
-                "" => writeln!(out, "{now:.0} {line}"),
-                _ => Ok(()),
-            });
-    }
-
-    fn write_metrics(&self, state: &mut State) {
-        let Some(file) = self.metrics_file else {
-            return;
-        };
-        let written = metrics::write(file, self.paths, &samples(state));
-        if let (Err(error), false) = (&written, state.metrics_failing) {
-            complain("warning", error);
-        }
-        (state.metrics_written, state.metrics_failing) = (Some(Instant::now()), written.is_err());
-    }
-
-    /// A watcher that was told to stop has succeeded, whatever files it met.
-    pub fn conclude(&self, ends: Vec<Result<Backlog>>, once: bool, dry_run: bool) -> Result<bool> {
-        let state = &mut *self.state.lock().unwrap();
-        for (backlog, end) in state.backlogs.iter_mut().zip(&ends) {
-            backlog.stalled |= end.is_err();
-        }
-        if !dry_run {
-            self.write_metrics(state);
-        }
-        let ends: Vec<_> = ends.into_iter().collect::<Result<_>>()?;
-        Ok(!once || ends.iter().all(|backlog| backlog.failed == 0))
-    }
-}
-
-/// An event's level, which is empty for a result, and its line.
-fn describe(event: &Event) -> Option<(&'static str, String)> {
-    Some(match event {
-        Event::Committed { outputs } => {
-            let files = show::count(outputs.iter().map(|output| output.files).sum(), "file");
-            let size = show::size(outputs.iter().map(|output| output.bytes).sum());
-            let more = match outputs.len() - 1 {
-                0 => String::new(),
-                more => format!(" and {more} more"),
-            };
-            (
-                "",
-                format!(
-                    "delivered {files} ({size}) to {}{more}",
-                    outputs.first()?.path
-                ),
-            )
-        }
-        Event::Skipped { path, reason } => ("warning", format!("{path}: {reason}")),
-        Event::Failed {
-            path,
-            error,
-            moved_to,
-        } => {
-            let moved = moved_to.as_ref().map(|to| format!("; moved to {to}"));
-            (
-                "error",
-                format!("{path}: {error}{}", moved.unwrap_or_default()),
-            )
-        }
-        Event::Stalled {
-            error,
-            retry_seconds,
-        } => {
-            let pause = show::duration(Duration::from_secs_f64(*retry_seconds));
-            ("warning", format!("{error}; trying again in {pause}"))
-        }
-        _ => return None,
-    })
-}
-
-fn samples(state: &State) -> Vec<Sample> {
-    let all = || state.backlogs.iter();
-    let sum = |of: fn(&Backlog) -> u64| all().map(of).sum::<u64>() as f64;
-    let oldest = all()
-        .map(|backlog| backlog.oldest_seconds)
-        .fold(0.0, f64::max);
-    let now = Timestamp::now().as_second() as f64;
-    let last_commit = state.last_commit.map_or(0, Timestamp::as_second) as f64;
-    vec![
-        ("backlog_files", "Files that wait.", sum(|b| b.files)),
-        ("backlog_bytes", "Their size.", sum(|b| b.bytes)),
-        ("oldest_waiting_seconds", "The oldest one's age.", oldest),
-        ("files_delivered", "Since the start.", sum(|b| b.delivered)),
-        ("files_failed", "Since the start.", sum(|b| b.failed)),
-        ("stalled", "1 during an outage.", sum(|b| b.stalled.into())),
-        ("last_look_timestamp_seconds", "The last scan.", now),
-        ("last_commit_timestamp_seconds", "0 if none.", last_commit),
-    ]
+/// Prints how a configuration file was understood.
+pub fn explain(console: &Console, lines: &[String]) -> Result<()> {
+    console.result(
+        &serde_json::json!({ "event": "understood", "lines": lines }),
+        |out| {
+            lines
+                .iter()
+                .try_for_each(|line| writeln!(out, "{}", show::name(line)))
+        },
+    )
 }

@@ -34,7 +34,7 @@ pub struct Unit {
 #[derive(Serialize, Deserialize)]
 pub struct Staged {
     pub id: String,
-    /// Relative to the root.
+    /// Relative to the root, unless a watcher delivers elsewhere on its storage.
     #[serde(with = "crate::spell::path")]
     pub dir: PathBuf,
     pub name: OutputName,
@@ -70,7 +70,7 @@ enum Form {
 }
 
 /// What to do when an output's name is taken.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum IfTaken {
     /// Take the next free name.

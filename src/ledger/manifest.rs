@@ -271,7 +271,11 @@ impl ManifestWriter {
         Ok(writer)
     }
 
-    pub fn output(&mut self, output: OutputRecord) {
+    /// No record points outside the root. An output that lies there counts as taken away.
+    pub fn output(&mut self, mut output: OutputRecord) {
+        if let Ok(below) = output.path.strip_prefix("/") {
+            output.path = below.to_owned();
+        }
         (self.output, self.dir) = (Some(output), None);
     }
 

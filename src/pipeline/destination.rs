@@ -85,7 +85,8 @@ impl<'a> Destination<'a> {
         family: &mut Family,
         dirs: impl Iterator<Item = &'d Path>,
     ) -> Result<()> {
-        let dirs = dirs.flat_map(Path::ancestors);
+        let depth = |dir: &Path| if dir.is_absolute() { 1 } else { usize::MAX };
+        let dirs = dirs.flat_map(|dir| dir.ancestors().take(depth(dir)));
         let unseen: BTreeSet<_> = dirs.filter(|dir| !self.dirs.contains_key(*dir)).collect();
         let list = |dir: &Path| Ok((dir.to_owned(), self.list(dir)?));
         let listed: Vec<_> = unseen.into_par_iter().map(list).collect::<Result<_>>()?;
@@ -151,6 +152,9 @@ impl<'a> Destination<'a> {
 
     /// Numbering goes on from the highest number in the directory or the ledger.
     pub fn name(&mut self, target: &Target, kind: &Kind) -> OutputName {
+        if let Some((name, if_taken)) = &target.exact {
+            return OutputName::exact(name.clone(), *if_taken);
+        }
         let stem = target.stem(self.options.prefix());
         let key = (target.dir.clone(), stem.clone());
         if !self.numbers.contains_key(&key) {

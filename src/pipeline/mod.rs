@@ -24,7 +24,7 @@ mod summary;
 
 use std::collections::HashMap;
 
-pub(crate) use feed::{Feed, Turn, Verdict};
+pub(crate) use feed::{Feed, Turn, Verdict, free_place, leave_reason};
 pub use options::{PackOptions, Size, SmallBelow, Sources};
 pub use setup::{IN_PLACE_CAP, thread_count, thread_pool};
 pub(crate) use setup::{Job, jobs};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::summary::{Fate, Routine};
-use super::{Run, Sources};
+use super::{Feed, Run, Sources};
 use crate::format::{self, Format, Kind};
 use crate::plan::{self, Group, Item};
 use crate::scan::{FileId, tables};
@@ -19,7 +19,10 @@ const SMALL_TABLE: u64 = 8 << 10;
 impl Run<'_, '_> {
     pub(super) fn select(&mut self) -> Result<Vec<Group>> {
         let (listing, options) = (self.listing, self.job.options);
-        for (file, aside) in std::mem::take(&mut self.history.unreadable) {
+        for (file, aside) in std::mem::take(&mut self.history.unreadable)
+            .into_iter()
+            .chain(self.job.feed.iter().flat_map(Feed::faults))
+        {
             self.accounts.leave(file, aside);
         }
         if self.job.settings.disposing {

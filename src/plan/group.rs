@@ -1,6 +1,7 @@
 //! Sorting files into groups that may never share an output.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Item;
 use crate::format::Kind;
+use crate::ledger::IfTaken;
 use crate::scan::{FileId, Listing};
 use crate::storage::{Access, Attributes, Blocks};
 use crate::{Error, Result, names};
@@ -43,13 +45,16 @@ pub struct Target {
     pub preserved: Option<Box<(Attributes, Blocks)>>,
     /// What stands before and after an output's number, if a [`Route`] says so.
     pub affixes: Option<(String, String)>,
+    /// The output's whole name, if a [`Route`] says so.
+    pub exact: Option<(OsString, IfTaken)>,
 }
 
 /// Where one file goes, where that follows from more than its directory.
 pub struct Route {
-    /// Relative to the output root. Mirrored directories come below it.
+    /// Relative to the output root, or absolute. Mirrored directories come below it.
     pub dir: PathBuf,
     pub affixes: Option<(String, String)>,
+    pub exact: Option<(OsString, IfTaken)>,
 }
 
 pub type Router = Box<dyn Fn(&Listing, FileId) -> Route + Send + Sync>;
@@ -190,6 +195,7 @@ impl Grouper {
             dir: (above.into_iter().chain([self.target_dir(relative)]))
                 .flatten()
                 .collect(),
+            exact: route.as_ref().and_then(|route| route.exact.clone()),
             affixes: route.and_then(|route| route.affixes),
             capture,
             inherits: self.in_place.then(inherits),

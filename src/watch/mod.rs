@@ -4,17 +4,23 @@
 //! when there is work. Between such cycles it holds no lock. All that must outlive it is in the
 //! ledger.
 
+mod copies;
 mod options;
 mod route;
 mod setup;
 mod tracker;
 mod watcher;
+mod ways;
+mod work;
 
-pub use options::{Backlog, Candidate, Clock, Event, Naming, Order, Pace, WatchOptions};
+pub use options::{
+    Backlog, Candidate, Clock, Copies, Event, Naming, Order, Pace, Step, WatchOptions,
+};
 
 use crate::pipeline::{self, Feed};
 use crate::{Control, ErrorKind, OutputSummary, Result, Stores};
 use watcher::Watcher;
+use ways::Ways;
 
 /// Delivers the selected files as they arrive, until [`Control::stop`] is set. With
 /// [`Pace::once`], delivers those that are there.
@@ -36,9 +42,16 @@ pub fn watch(
         let error_dir = error_dir.transpose()?;
         setup::check_places(&job, error_dir.as_ref())?;
         job.settings.closed_only = true;
-        job.feed = Some(Feed::new(error_dir, &on_commit));
+        let mut feed = Feed::new(error_dir, &on_commit);
+        feed.copies = options.copies.as_ref().map(Copies::if_taken);
+        job.feed = Some(feed);
+        let copier = options
+            .copies
+            .as_ref()
+            .map(|copies| copies::Copier::new(copies, &job));
+        let copier = copier.transpose()?;
         let routes = route::Routes::new(pattern.clone(), options, &job.root)?;
-        Ok((job, routes))
+        Ok((job, Ways { routes, copier }))
     });
     match watched {
         Err(error) if !error.is(ErrorKind::Interrupted) => Err(error),

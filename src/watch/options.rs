@@ -8,7 +8,9 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use crate::{OutputSummary, PackOptions};
+use crate::ledger::IfTaken;
+use crate::storage::Location;
+use crate::{OutputSummary, PackOptions, Result};
 
 /// The options of [`watch`](crate::watch()).
 #[derive(Clone, Default)]
@@ -28,6 +30,41 @@ pub struct WatchOptions {
     pub error_dir: Option<OsString>,
     /// Asked once about each version of each selected file. False passes it over.
     pub accept: Option<Accept>,
+    /// Deliver each file at once as a copy of its own. `pack.output` then has no escapes.
+    pub copies: Option<Copies>,
+}
+
+/// How files are copied one by one. Of `pack.formats`, only the codec counts.
+#[derive(Clone, Default)]
+pub struct Copies {
+    /// Where they go, if `pack.output` is to hold only the ledger. It is on the same storage.
+    pub dir: Option<OsString>,
+    /// A file that has changed or moved is copied whole, over any file of its name. Otherwise a
+    /// taken name gets a number, and only what is new of a file is copied.
+    pub replace: bool,
+    /// One of the watched directories. Files are moved there before a step sees them.
+    pub work_dir: Option<OsString>,
+    /// Gives the file to copy in place of the one that it is shown.
+    pub prepare: Option<Step>,
+    /// Gives the copy's URI, on the storage of `pack.output`.
+    pub choose: Option<Step>,
+}
+
+/// From a file to a URI. [`BadData`](crate::ErrorKind::BadData) sends the file to the error directory.
+pub type Step = Arc<dyn Fn(&Location) -> Result<OsString> + Send + Sync>;
+
+impl Copies {
+    pub(super) fn if_taken(&self) -> IfTaken {
+        if self.replace {
+            IfTaken::Replace
+        } else {
+            IfTaken::Renumber
+        }
+    }
+
+    pub(super) fn has_steps(&self) -> bool {
+        self.prepare.is_some() || self.choose.is_some()
+    }
 }
 
 pub type Accept = Arc<dyn Fn(Candidate) -> bool + Send + Sync>;

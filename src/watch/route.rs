@@ -93,6 +93,7 @@ impl Routes {
                 .filter(|part| !["", ".", ".."].contains(part))
                 .collect(),
             affixes: affixes.transpose()?,
+            exact: None,
         })
     }
 

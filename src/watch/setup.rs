@@ -29,6 +29,11 @@ pub fn pack_options(options: &WatchOptions) -> Result<(PackOptions, String)> {
     let output = pack.output.as_ref();
     let output =
         output.ok_or_else(|| Error::usage("-opath is missing: it says where to deliver"))?;
+    if options.copies.is_some() {
+        pack.formats.format = Some(Format::Raw);
+        pack.size = None;
+        return Ok((pack, String::new()));
+    }
     let (root, pattern) = route::split(output)?;
     pack.output = Some(root);
     pack.size.get_or_insert(Size::Bytes(IN_PLACE_CAP));

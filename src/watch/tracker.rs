@@ -99,6 +99,14 @@ impl Tracker {
         self.previous_scan = began;
     }
 
+    /// Lets a new file go without settling.
+    pub fn hurry(&mut self, file: FileId) {
+        let state = self.states[file as usize].as_mut();
+        if let Some(waiting) = state.filter(|waiting| waiting.setbacks == 0) {
+            waiting.ready = waiting.changed;
+        }
+    }
+
     pub fn turns(&self) -> Vec<Turn> {
         let now = self.now();
         let turn = |state: &Option<Waiting>| match state {

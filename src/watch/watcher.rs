@@ -5,15 +5,18 @@ use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 
-use super::route::Routes;
+use super::copies::Copier;
 use super::tracker::Tracker;
-use super::{Backlog, Candidate, Event, Order, WatchOptions, setup};
-use crate::pipeline::{Job, Turn, Verdict};
+use super::ways::Ways;
+use super::work::Rejected;
+use super::{Backlog, Candidate, Event, Order, Pace, WatchOptions, setup};
+use crate::pipeline::{Feed, Job, Turn, Verdict};
 use crate::scan::{FileId, Filter, Listing};
+use crate::storage::Location;
 use crate::write::{Aside, why_wait};
 use crate::{Control, Error, ErrorKind, Result, Summary};
 
-/// A pause is at least this many times the processor time of the last look.
+/// A pause is at least this many times the processor time of the last look, if that was costly.
 const IDLE_SHARE: u32 = 100;
 const LONGEST_POLL: Duration = Duration::from_secs(300);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
@@ -40,11 +43,18 @@ impl<'a> Watcher<'a> {
         control: &'a Control,
         on_event: &'a (dyn Fn(Event) + Sync),
     ) -> Self {
+        let max_wait = options
+            .copies
+            .as_ref()
+            .map_or(options.pace.max_wait, |_| Duration::ZERO);
         Self {
             options,
             control,
             on_event,
-            tracker: Tracker::new(options.pace),
+            tracker: Tracker::new(Pace {
+                max_wait,
+                ..options.pace
+            }),
             backlog: Backlog::default(),
             failures: 0,
             unsure: true,
@@ -53,8 +63,8 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    pub fn run<'j>(&mut self, start: impl Fn() -> Result<(Job<'j>, Option<Routes>)>) -> Result<()> {
-        let (mut job, routes) = loop {
+    pub fn run<'j>(&mut self, start: impl Fn() -> Result<(Job<'j>, Ways<'a>)>) -> Result<()> {
+        let (mut job, ways) = loop {
             match start() {
                 Err(error) if error.is(ErrorKind::Unavailable) => self.wait_out(error)?,
                 started => break started?,
@@ -65,7 +75,7 @@ impl<'a> Watcher<'a> {
         }
         let mut patient = true;
         loop {
-            match self.step(&mut job, routes.as_ref(), &mut patient) {
+            match self.step(&mut job, &ways, &mut patient) {
                 Ok(None) => return Ok(()),
                 Ok(Some(pause)) => self.control.pause(pause)?,
                 Err(error) => self.wait_out(error)?,
@@ -109,25 +119,31 @@ impl<'a> Watcher<'a> {
 
     /// Gives the pause before the next step, if there is to be one. A run that drains the folder
     /// is `patient` until it has waited once for files to settle.
-    fn step(
-        &mut self,
-        job: &mut Job,
-        routes: Option<&Routes>,
-        patient: &mut bool,
-    ) -> Result<Option<Duration>> {
+    fn step(&mut self, job: &mut Job, ways: &Ways, patient: &mut bool) -> Result<Option<Duration>> {
         let (pace, before) = (self.options.pace, processor_time());
-        let listing = self.look(job)?;
+        let copier = ways.copier.as_ref();
+        let (_lock, rejected) = copier
+            .map(|copier| copier.lock(job))
+            .transpose()?
+            .flatten()
+            .unzip();
+        (rejected.into_iter().flatten()).for_each(|rejected| self.rejected(rejected));
+        let listing = self.look(job, copier.and_then(|copier| copier.work_dir.as_ref()))?;
         let cost = processor_time().saturating_sub(before);
         let settling = self.tracker.until_settled();
         if pace.once && std::mem::take(patient) && !settling.is_zero() {
             return Ok(Some(settling));
         }
-        let turns = self.turns(job, &listing);
-        let feed = job.feed.as_mut().expect("a watcher's job has a feed");
-        let enough = self.held.saturating_add(feed.shortfall());
+        let mut turns = self.turns(job, &listing, copier);
+        let take_in = |copier: &Copier| {
+            copier.take_in(job, &listing, &mut turns, &mut |file| self.rejected(file))
+        };
+        let admitted = copier.map(take_in).transpose()? == Some(true);
+        let enough = self
+            .held
+            .saturating_add(job.feed.as_ref().map_or(0, Feed::shortfall));
         if self.unsure || turns.contains(&Turn::Due) || offered(&listing, &turns) >= enough.max(1) {
-            feed.turns = turns;
-            job.grouper.router = routes.map(Routes::router);
+            ways.offer(job, &listing, turns)?;
             if !self.deliver(job, &listing)? {
                 // Recovery may have put files back, which makes them look changed.
                 *patient = true;
@@ -136,7 +152,11 @@ impl<'a> Watcher<'a> {
         }
         self.failures = 0;
         self.report();
-        let mut idle = (cost * IDLE_SHARE)
+        if admitted {
+            return Ok(Some(Duration::ZERO));
+        }
+        let scaled = Some(cost * IDLE_SHARE).filter(|&pause| pause > Pace::default().poll);
+        let mut idle = (scaled.unwrap_or_default())
             .min(LONGEST_POLL)
             .min(self.tracker.until_due());
         if !settling.is_zero() && self.backlog.bytes >= enough {
@@ -145,13 +165,16 @@ impl<'a> Watcher<'a> {
         Ok((!pace.once).then_some(idle.max(pace.poll)))
     }
 
-    fn look(&mut self, job: &mut Job) -> Result<Listing> {
+    fn look(&mut self, job: &mut Job, work_dir: Option<&Location>) -> Result<Listing> {
         let selection = &job.options.selection;
         if selection.min_age.or(selection.max_age).is_some() {
             job.filter = Filter::new(selection)?;
         }
         let (job, began) = (&*job, self.tracker.now());
         let mut listing = job.pool.install(|| job.scan())?;
+        // The work directory stands in for the source directory, and is no subdirectory of anything.
+        (listing.dirs.iter_mut().filter(|_| work_dir.is_some()))
+            .for_each(|dir| dir.relative.clear());
         match self.options.order {
             Order::Path => {}
             Order::Oldest => listing.files.sort_by_key(|file| file.version.mtime),
@@ -166,7 +189,18 @@ impl<'a> Watcher<'a> {
             !ours[listing.file(file).dir as usize]
                 && accept.is_none_or(|accept| accept(candidate(&listing, file)))
         });
+        let is_inside = |&file: &FileId| {
+            work_dir.is_some_and(|dir| dir.path == listing.dir_of(file).location.path)
+        };
+        listing
+            .ids()
+            .filter(is_inside)
+            .for_each(|file| self.tracker.hurry(file));
+        self.note_oddities(&listing);
+        Ok(listing)
+    }
 
+    fn note_oddities(&mut self, listing: &Listing) {
         let known = std::mem::take(&mut self.oddities);
         for (place, error) in listing.failed.iter().chain(&listing.unlisted) {
             if !known.contains(&place.to_string()) {
@@ -178,18 +212,19 @@ impl<'a> Watcher<'a> {
             self.unsure |= !known.contains(&claim);
             self.oddities.insert(claim);
         }
-        Ok(listing)
     }
 
     /// A file that a cycle has left is offered again only once it is closed, so that a stalled
     /// upload neither takes the lock nor hurries other files into small outputs.
-    fn turns(&mut self, job: &Job, listing: &Listing) -> Vec<Turn> {
+    fn turns(&mut self, job: &Job, listing: &Listing, copier: Option<&Copier>) -> Vec<Turn> {
         let mut turns = self.tracker.turns();
         for (file, turn) in (0..)
             .zip(&mut turns)
             .filter(|(_, turn)| **turn != Turn::Passes)
         {
-            if self.tracker.states[file as usize].is_some_and(|waiting| waiting.setbacks > 0) {
+            if self.tracker.states[file as usize].is_some_and(|waiting| waiting.setbacks > 0)
+                || copier.is_some_and(|copier| copier.is_outside(listing, file))
+            {
                 let source = listing.location(file);
                 let states = source
                     .storage
@@ -252,6 +287,10 @@ impl<'a> Watcher<'a> {
             Verdict::Ignored => {}
         }
         self.tracker.states[file as usize] = None;
+    }
+
+    fn rejected(&mut self, (file, error, place): Rejected) {
+        self.fail(file.to_string(), &error, Some(place.to_string()));
     }
 
     fn fail(&mut self, path: String, error: &Error, moved_to: Option<String>) {

@@ -2,6 +2,8 @@
 
 #[path = "../support/cluster.rs"]
 mod cluster;
+#[path = "../support/running.rs"]
+mod running;
 
 mod backend;
 mod copy;
@@ -10,3 +12,4 @@ mod kerberos;
 mod pack;
 mod scene;
 mod tidy;
+mod watch;

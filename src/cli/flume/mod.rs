@@ -11,11 +11,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use clap::Args;
 use combiner::{Event, HdfsOptions, Result, Stores, WatchOptions, show};
 use regex::Regex;
-use serde_json::json;
 
 use super::console::{Console, complain};
+use super::log::Log;
 use super::properties::Properties;
-use super::watch::{Log, TranslatorArgs};
+use super::watch::{self, DaemonArgs, FolderArgs};
 use source::Markers;
 
 #[derive(Args)]
@@ -35,9 +35,12 @@ pub struct FlumeArgs {
     #[arg(long = "no-reload-conf", hide = true)]
     _no_reload: bool,
     #[command(flatten)]
-    folder: super::watch::FolderArgs,
+    folder: FolderArgs,
+    /// Show how the file was understood, and write nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
-    common: TranslatorArgs,
+    common: DaemonArgs,
 }
 
 /// One source, and the sink that its events reach.
@@ -54,12 +57,8 @@ pub fn run(args: FlumeArgs, hdfs: HdfsOptions, console: &Console) -> Result<bool
     let mut file = Properties::read(&args.conf_file)?;
     file.expand(&format!("{}.", args.name), substitute)?;
     let flows = flows(&file, &args, &hdfs)?;
-    let lines: Vec<_> = flows.iter().flat_map(|flow| &flow.lines).collect();
-    console.result(&json!({ "event": "understood", "lines": lines }), |out| {
-        lines
-            .iter()
-            .try_for_each(|line| writeln!(out, "{}", show::name(line)))
-    })?;
+    let lines: Vec<_> = flows.iter().flat_map(|flow| flow.lines.clone()).collect();
+    watch::explain(console, &lines)?;
 
     let paths: Vec<OsString> = flows
         .iter()
@@ -102,7 +101,7 @@ pub fn run(args: FlumeArgs, hdfs: HdfsOptions, console: &Console) -> Result<bool
             .map(|thread| thread.join().expect("a watcher does not panic"));
         ends.collect()
     });
-    log.conclude(ends, once, args.common.dry_run)
+    log.conclude(ends, once, args.dry_run)
 }
 
 /// Fills in `${env:NAME}` and `${NAME}`, with any default after `:-`.
@@ -184,7 +183,7 @@ fn flows(file: &Properties, args: &FlumeArgs, hdfs: &HdfsOptions) -> Result<Vec<
         }
         flow.options.error_dir = args.folder.error_dir.clone();
         flow.options.pace.poll = args.folder.poll.unwrap_or(flow.options.pace.poll);
-        args.common.apply(&mut flow.options.pack);
+        args.common.apply(&mut flow.options.pack, args.dry_run);
         flows.push(flow);
     }
     Ok(flows)

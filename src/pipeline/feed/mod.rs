@@ -1,6 +1,7 @@
 //! The pipeline as a watcher drives it: one listing after another, at a cost that follows the
 //! listing and not the history.
 
+mod copies;
 mod reject;
 mod review;
 mod unfilled;
@@ -9,12 +10,14 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+pub use reject::{free_place, leave_reason};
+
 use super::destination::Destination;
 use super::history::History;
 use super::index::Index;
 use super::summary::{Fate, Routine};
 use super::{Job, OutputSummary, Run, Summary};
-use crate::ledger::{Digest, Family};
+use crate::ledger::{Digest, Entry, Family, IfTaken};
 use crate::scan::{FileId, Listing};
 use crate::storage::Location;
 use crate::write::Aside;
@@ -51,7 +54,11 @@ pub enum Verdict {
 pub struct Feed<'a> {
     /// One for each listed file.
     pub turns: Vec<Turn>,
+    /// Offered files that are known to be bad.
+    pub faults: Vec<(FileId, Error)>,
     pub error_dir: Option<Location>,
+    /// Set if each source makes an output of its own.
+    pub copies: Option<IfTaken>,
     on_commit: &'a (dyn Fn(&[OutputSummary]) + Sync),
     memory: Mutex<Memory>,
 }
@@ -75,6 +82,8 @@ impl<'a> Feed<'a> {
     ) -> Self {
         Self {
             turns: Vec::new(),
+            faults: Vec::new(),
+            copies: None,
             error_dir,
             on_commit,
             memory: Mutex::default(),
@@ -93,6 +102,10 @@ impl<'a> Feed<'a> {
 
     pub(super) fn offers(&self, file: FileId) -> bool {
         self.turns[file as usize] != Turn::Passes
+    }
+
+    pub(super) fn faults(&self) -> impl Iterator<Item = (FileId, Aside)> {
+        (self.faults.iter()).map(|(file, error)| (*file, Aside::Failed(error.clone())))
     }
 
     pub(super) fn committed(&self, summary: &mut Summary) {
@@ -114,12 +127,16 @@ impl<'a> Feed<'a> {
         let mut history = match &family.own {
             Some(ledger) => {
                 let digest = &mut memory.digest;
-                History::read(
-                    |each| digest.read(ledger, each),
-                    listing,
-                    index,
-                    job.control,
-                )?
+                let counts = |entry: &Entry| {
+                    self.copies != Some(IfTaken::Replace)
+                        || copies::is_current(entry, listing, index)
+                };
+                let entries = |each: &mut dyn FnMut(Entry) -> Result<()>| {
+                    digest.read(ledger, &mut |entry| {
+                        if counts(&entry) { each(entry) } else { Ok(()) }
+                    })
+                };
+                History::read(entries, listing, index, job.control)?
             }
             None => History::default(),
         };
@@ -159,6 +176,10 @@ impl Job<'_> {
             ledger.extent()
         });
         let before = before.transpose()?;
+        let groups = match feed.copies {
+            Some(_) => run.one_by_one(groups)?,
+            None => groups,
+        };
         run.execute(groups)?;
         let mut verdicts: Vec<_> = listing.ids().map(|file| run.verdict(file)).collect();
         run.reject(feed, &mut verdicts)?;

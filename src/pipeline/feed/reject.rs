@@ -1,6 +1,6 @@
 //! Moving bad files to the error directory, each with its reason beside it.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 
 use super::{Feed, Verdict};
 use crate::ledger::{Disposal, Role, Unit};
@@ -9,8 +9,6 @@ use crate::pipeline::claiming::Claimed;
 use crate::scan::FileId;
 use crate::storage::Location;
 use crate::{Error, ErrorKind, Result, names};
-
-const REASON: &str = ".reason";
 
 impl Run<'_, '_> {
     /// A closed destination denies a whole task, which is no fault of its sources.
@@ -47,13 +45,7 @@ impl Run<'_, '_> {
         );
         dir.storage.create_dirs(&dir.path)?;
         // The move picks the first free name too.
-        let mut names = names::alternatives(&source.name).map(|name| dir.join(name));
-        let place = loop {
-            let place = names.next().expect("there is always another number");
-            if !place.exists()? {
-                break place;
-            }
-        };
+        let place = free_place(&dir, &source.name)?;
         let mut claimed = Claimed::default();
         let mut claims = self.claim(&[file], Role::Member, &mut claimed)?;
         claims[0].disposal = Disposal::Move(dir.uri());
@@ -69,16 +61,27 @@ impl Run<'_, '_> {
         if outcomes[0].disposed.is_empty() {
             return Ok(None);
         }
-        let reason: OsString = [place.path.as_os_str(), REASON.as_ref()]
-            .into_iter()
-            .collect();
-        // A reason may quote the file. The log has it too, so one that cannot be written is no loss.
-        let mode = if source.access.mode & 0o004 != 0 {
-            0o644
-        } else {
-            0o600
-        };
-        let _ = dir.at(reason).write(format!("{error}\n").into(), mode);
+        leave_reason(&place, error, source.access.mode & 0o004 != 0);
         Ok(Some(place))
     }
+}
+
+/// The first of the [alternatives](names::alternatives) to `name` that `dir` lacks.
+pub fn free_place(dir: &Location, name: &OsStr) -> Result<Location> {
+    let mut places = names::alternatives(name).map(|name| dir.join(name));
+    loop {
+        let place = places.next().expect("there is always another number");
+        if !place.exists()? {
+            return Ok(place);
+        }
+    }
+}
+
+/// A reason may quote its file. The log has it too, so one that cannot be written is no loss.
+pub fn leave_reason(file: &Location, error: &Error, public: bool) {
+    let reason = file.at(file.path.with_added_extension("reason"));
+    let _ = reason.write(
+        format!("{error}\n").into(),
+        if public { 0o644 } else { 0o600 },
+    );
 }

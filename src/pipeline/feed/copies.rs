@@ -1,0 +1,61 @@
+//! What differs when each source makes an output of its own.
+
+use rayon::prelude::*;
+
+use crate::Result;
+use crate::ledger::{self, Entry};
+use crate::pipeline::Run;
+use crate::pipeline::index::Index;
+use crate::pipeline::summary::Fate;
+use crate::plan::Group;
+use crate::scan::Listing;
+
+/// Where copies are replaced, a record counts only for the very file that it is of. One that has
+/// changed or moved is copied whole.
+pub fn is_current(entry: &Entry, listing: &Listing, index: &Index) -> bool {
+    let Entry::Source(_, dir, source) = entry else {
+        return true;
+    };
+    let (dir, name, version) = source.latest(dir);
+    (index.at(dir, name)).is_some_and(|file| listing.file(file).version == version)
+}
+
+impl Run<'_, '_> {
+    /// Gives each file a group of its own, unless it stays and its copy is there already.
+    pub(super) fn one_by_one(&mut self, groups: Vec<Group>) -> Result<Vec<Group>> {
+        let (job, listing) = (self.job, self.listing);
+        let singles = groups.iter().flat_map(|group| {
+            group.items.iter().map(|&item| Group {
+                items: vec![item],
+                target: group.target.clone(),
+                kind: group.kind.clone(),
+                ..*group
+            })
+        });
+        let is_there = |group: &Group| {
+            let (file, target) = (group.items[0].file, &group.target);
+            let Some((name, _)) = target.exact.as_ref().filter(|_| !job.settings.disposing) else {
+                return Ok(false);
+            };
+            let (copy, size) = (
+                job.root.join(&target.dir).join(name),
+                listing.file(file).version.size,
+            );
+            if copy.stat()?.is_none_or(|stat| stat.version.size != size) {
+                return Ok(false);
+            }
+            // A source that cannot be read fails when it is written.
+            let crc = ledger::input(&listing.location(file)).and_then(|input| input.crc());
+            crc.map_or(Ok(false), |crc| ledger::matches(&copy, size, crc))
+        };
+        let singles: Vec<_> = singles.collect();
+        let there: Vec<_> = singles.par_iter().map(is_there).collect::<Result<_>>()?;
+        let (there, missing): (Vec<_>, Vec<_>) =
+            singles.into_iter().zip(there).partition(|pair| pair.1);
+        for (group, _) in there {
+            self.accounts
+                .settle(group.items[0].file, Fate::AlreadyPacked);
+        }
+        Ok(missing.into_iter().map(|(group, _)| group).collect())
+    }
+}
