@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 use combiner::{Clock, Copies, CopyOptions, Existing, Layout, Pace, PackOptions, Result};
-use combiner::{Sources, Stores, WatchOptions, show};
+use combiner::{Error, ErrorKind, Sources, Stores, WatchOptions, show};
 use jiff::tz::TimeZone;
 
 use super::console::Console;
@@ -16,7 +16,7 @@ use super::values;
 
 #[derive(Args)]
 #[command(mut_arg("in_place", |flag| flag.hide(true)), mut_arg("overwrite", |flag| flag.hide(true)))]
-#[command(mut_arg("small_below", |flag| flag.hide(true)))]
+#[command(mut_arg("small_below", |flag| flag.hide(true)), mut_arg("report_dir", |flag| flag.hide(true)))]
 #[command(mut_arg("opath", |flag| flag.help("Where the outputs go; %Y, %m, %d, %H and so on follow a file's mtime")))]
 #[command(mut_arg("dry_run", |flag| flag.help("Check the flags and the paths, and write nothing")))]
 pub struct WatchArgs {
@@ -78,6 +78,7 @@ pub struct DaemonArgs {
 pub struct CopyWatchArgs {
     /// Keep running, and copy files as they arrive; a directory's contents land in the target itself
     #[arg(long, conflicts_with_all = ["delete", "list", "filters", "preserve", "atomic", "tmp"])]
+    #[arg(conflicts_with_all = ["log", "report_dir", "engine"])]
     pub watch: bool,
     /// What becomes of copied sources: keep, delete, trash, move:DIR or rename:SUFFIX [default: keep]
     #[arg(long, value_name = "WHAT", value_parser = values::sources())]
@@ -163,6 +164,12 @@ pub fn time_zone(text: &str) -> Result<TimeZone, String> {
 }
 
 pub fn run(mut args: WatchArgs, stores: &Stores, console: &Console) -> Result<bool> {
+    if args.pack.report.report_dir.is_some() {
+        return Err(Error::new(
+            ErrorKind::Usage,
+            "--report is of one run; a watcher has --json and --metrics-file",
+        ));
+    }
     let metrics_file = args.pack.metrics_file.take();
     let options = WatchOptions {
         pack: args.pack.into_options(),

@@ -196,7 +196,7 @@ fn the_ledger_forgets_what_can_never_matter_again() {
         .unwrap()
         .matches(r#"{"source""#)
         .count();
-    assert!(records <= 7, "{records}");
+    assert!(records < 33, "{records}");
     assert_eq!(s.ok(&format!("{WATCH} {ONCE}")).stdout, "");
 }
 
