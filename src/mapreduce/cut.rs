@@ -114,3 +114,83 @@ pub fn learn(receipt: &Receipt, items: &[Item], lengths: &mut HashMap<FileId, u6
         *lengths.entry(items[member.file as usize].file).or_default() += member.length;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::{Codec, Format};
+    use crate::scan::File;
+    use crate::storage::{Access, Principal, Version};
+
+    const MB: u64 = 1 << 20;
+
+    /// The lengths of the parts of one stream of 1,000 files of 1 MB, for five maps.
+    fn cut(kind: Kind, cap: u64, extents: &[(u64, usize)]) -> Vec<usize> {
+        let file = |id| File {
+            dir: 0,
+            name: Box::default(),
+            version: Version {
+                size: MB,
+                id,
+                ..Version::default()
+            },
+            access: Access {
+                mode: 0o644,
+                owner: Principal::Id(0),
+                group: Principal::Id(0),
+                acl: None,
+            }
+            .into(),
+            has_sidecar: false,
+        };
+        let listing = Listing {
+            files: (0..1000).map(file).collect(),
+            ..Listing::default()
+        };
+        let task = Task {
+            target: Default::default(),
+            kind,
+            confirmed: false,
+            items: listing.ids().map(Item::whole).collect(),
+            spills: true,
+        };
+        let cutter = Cutter {
+            listing: &listing,
+            cap,
+            share: share(work(&task.items, &listing), 5),
+            extents: &extents.iter().copied().collect(),
+            lengths: &HashMap::new(),
+        };
+        cutter.parts(&task, 0).iter().map(Range::len).collect()
+    }
+
+    fn gzip() -> Kind {
+        Kind {
+            codec: Codec::Gzip,
+            ..Kind::plain(Format::Text)
+        }
+    }
+
+    #[test]
+    fn a_stream_of_unknown_size_gives_each_map_a_part() {
+        assert_eq!(cut(gzip(), 8 * MB, &[]), [200; 5]);
+        assert_eq!(cut(Kind::plain(Format::Parquet), 8 * MB, &[]), [200; 5]);
+    }
+
+    #[test]
+    fn spreading_gives_way_to_full_outputs() {
+        assert_eq!(cut(gzip(), 128 * MB, &[]), [512, 488]);
+        assert_eq!(cut(gzip(), u64::MAX, &[]), [1000]);
+    }
+
+    #[test]
+    fn plain_text_is_cut_between_outputs() {
+        let parts = cut(Kind::plain(Format::Text), 64 * MB, &[]);
+        assert_eq!(parts, [&[64; 15][..], &[40]].concat());
+    }
+
+    #[test]
+    fn parts_that_are_done_already_keep_their_bounds() {
+        assert_eq!(cut(gzip(), 8 * MB, &[(50, 700)]), [50, 700, 200, 50]);
+    }
+}

@@ -18,10 +18,13 @@ use super::spool::{self, Spool};
 use super::streaming::Job;
 use super::wire::{Brief, Order, Receipt};
 use crate::plan::{Item, Task};
+use crate::scan::FileId;
 use crate::write::{Unit, Writer};
 use crate::{Error, Progress, Result, names};
 
 const POLL: Duration = Duration::from_millis(200);
+/// A share that no task reaches.
+const UNCUT: u64 = 1 << 60;
 
 /// Some or all of a task.
 struct Part {
@@ -71,7 +74,7 @@ impl<'a> Driver<'a> {
         let starts = (0..self.tasks.len()).map(|task| (task, 0)).collect();
         let parts = self.cut(starts, self.share, &extents, &HashMap::new());
         (self.parts, self.leftovers().extents) = (parts?.into(), extents);
-        for share in [self.share, u64::MAX / 8] {
+        for share in [self.share, UNCUT] {
             self.run_job()?;
             self.cut_again(share)?;
         }
@@ -96,7 +99,7 @@ impl<'a> Driver<'a> {
         starts: Vec<(usize, usize)>,
         share: u64,
         extents: &HashMap<u64, usize>,
-        lengths: &HashMap<u32, u64>,
+        lengths: &HashMap<FileId, u64>,
     ) -> Result<Vec<Part>> {
         let (tasks, listing, settings) = (self.tasks, self.writer.listing, self.writer.settings);
         let cutter = Cutter {
@@ -274,11 +277,7 @@ impl<'a> Driver<'a> {
             true => spool.remove()?,
             false => self.engine.spools.push(spool),
         }
-        let delivered = self.engine.delivered.iter().map(|id| names::staged(id));
-        let delivered: BTreeSet<_> = delivered.map(std::ffi::OsString::from).collect();
-        staged.retain(|path| {
-            !self.engine.keeps(path) && !delivered.contains(path.file_name().unwrap_or_default())
-        });
+        staged.retain(|path| !self.engine.keeps(path) && !self.engine.delivered.contains(path));
         root.storage.remove_many(&staged).into_iter().collect()
     }
 

@@ -13,6 +13,7 @@ mod streaming;
 mod wire;
 mod worker;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub(crate) use spool::is_spool;
@@ -58,8 +59,10 @@ pub(crate) struct Engine {
     leftovers: Option<Leftovers>,
     /// Those of finished jobs, whose outputs may not all be committed yet.
     spools: Vec<Spool>,
-    /// The ids of the outputs that were delivered since the last [`Engine::settle`].
-    delivered: std::collections::HashSet<String>,
+    /// Whether a plan has been run since the last [`Engine::settle`].
+    has_run: bool,
+    /// The hidden files of the outputs that were delivered since then.
+    delivered: HashSet<PathBuf>,
 }
 
 impl Engine {
@@ -90,7 +93,8 @@ impl Engine {
             read_back,
             leftovers: None,
             spools: Vec::new(),
-            delivered: Default::default(),
+            has_run: false,
+            delivered: HashSet::new(),
         })
     }
 
@@ -118,7 +122,7 @@ impl Engine {
             return writer.run(tasks, deliver);
         }
         let work = tasks.iter().map(|t| cut::work(&t.items, writer.listing));
-        if !self.delivered.is_empty() && work.sum::<u64>() < WORTH_A_JOB {
+        if std::mem::replace(&mut self.has_run, true) && work.sum::<u64>() < WORTH_A_JOB {
             return writer.run(tasks, &mut |unit| deliver(self.noting(unit)));
         }
         self.take_over()?;
@@ -126,12 +130,13 @@ impl Engine {
     }
 
     fn noting(&mut self, unit: Unit) -> Unit {
-        (self.delivered).extend(unit.outputs.iter().map(|output| output.id.clone()));
+        (self.delivered).extend(unit.outputs.iter().map(|output| output.staged.path.clone()));
         unit
     }
 
     /// Removes the files of this run's jobs, now that all they delivered is committed.
     pub fn settle(&mut self) -> Result<()> {
+        self.has_run = false;
         self.delivered.clear();
         self.spools.drain(..).try_for_each(Spool::remove)
     }

@@ -179,7 +179,7 @@ impl Log {
         // Counters and stack traces are indented.
         let routine = line.contains("INFO") && !line.contains("state");
         if !routine && line.starts_with(|c: char| !c.is_whitespace()) {
-            self.last.push_back(show::name(line).into());
+            self.last.push_back(show::name(line));
             self.last.drain(..self.last.len().saturating_sub(QUOTED));
         }
     }

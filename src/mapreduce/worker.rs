@@ -2,8 +2,9 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use rayon::prelude::*;
 
@@ -39,30 +40,23 @@ pub fn run_map(brief: &Path, map: usize, control: &Control) -> Result<()> {
         home: root.at(brief.home),
         read_back: brief.read_back,
         pool: thread_pool(brief.settings.threads)?,
-        control: with_heartbeat(control),
+        control: control.clone(),
         settings: brief.settings,
         stores,
         root,
         map,
     };
-    let outcome = worker.pool.install(|| worker.work());
+    let (working, ended) = mpsc::channel::<()>();
+    let outcome = std::thread::scope(|scope| {
+        let (_working, worker) = (working, &worker);
+        scope.spawn(move || {
+            while ended.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                worker.beat();
+            }
+        });
+        worker.pool.install(|| worker.work())
+    });
     outcome.or_else(|error| worker.report(error))
-}
-
-/// Progress is told only while there is some, so that a map that hangs is tried again.
-fn with_heartbeat(control: &Control) -> Control {
-    let last = Mutex::new(Instant::now());
-    let beat = move |_| {
-        let mut last = last.lock().unwrap();
-        if last.elapsed() >= HEARTBEAT {
-            *last = Instant::now();
-            let _ = writeln!(std::io::stderr(), "reporter:status:writing");
-        }
-    };
-    Control {
-        on_progress: Some(Arc::new(beat)),
-        ..control.clone()
-    }
 }
 
 /// With no way to write to HDFS, a counter's name takes the error's cause to the driver.
@@ -94,6 +88,18 @@ struct Worker {
 }
 
 impl Worker {
+    /// Every call to HDFS has a deadline, so a map that lives is not stuck.
+    fn beat(&self) {
+        let _ = writeln!(std::io::stderr(), "reporter:status:writing");
+        if self.is_shut_out() {
+            self.control.stop.store(true, Relaxed);
+        }
+    }
+
+    fn is_shut_out(&self) -> bool {
+        self.spool.0.exists().is_ok_and(|exists| !exists)
+    }
+
     fn work(&self) -> Result<()> {
         while let Some(shard) = self.next_shard()? {
             if let Some(orders) = self.spool.read(&spool::shard(shard, Some(self.map)))? {
@@ -215,6 +221,9 @@ impl Worker {
     }
 
     fn report(&self, error: Error) -> Result<()> {
+        if self.is_shut_out() {
+            return Ok(());
+        }
         if error.is(ErrorKind::Interrupted) {
             return Err(error);
         }
@@ -224,8 +233,6 @@ impl Worker {
         };
         let told = (self.spool.stage(&error)).and_then(|file| self.spool.publish(&file, name));
         match told {
-            // The spool has been shut, so nobody waits for this job.
-            Err(shut) if shut.is(ErrorKind::NotFound) => Ok(()),
             _ if is_passing(&error) => Err(error),
             Ok(_) => Ok(()),
             Err(_) => tell_hadoop(&error),

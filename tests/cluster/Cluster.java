@@ -49,7 +49,12 @@ final class Cluster {
     switch (mode) {
       case "plain", "yarn" -> site.set("dfs.replication", "1");
       case "ha" -> prepareHa(builder);
-      case "kerberos", "kerberos-yarn" -> prepareKerberos();
+      case "kerberos" -> prepareKerberos();
+      case "kerberos-yarn" -> {
+        prepareKerberos();
+        // A NodeManager fetches a job's files with the default settings.
+        site.unset("hadoop.rpc.protection");
+      }
       default -> throw new IllegalArgumentException("the modes are plain, ha, kerberos, yarn and kerberos-yarn");
     }
     site.forEach(setting -> server.set(setting.getKey(), setting.getValue()));

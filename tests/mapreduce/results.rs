@@ -16,8 +16,8 @@ fn manifest(site: &Site, dir: &str) -> Vec<Value> {
     let lines = manifests.flat_map(|(_, text)| str::from_utf8(text).unwrap().lines());
     let without_id = |line: &str| {
         let mut line: Value = serde_json::from_str(line).unwrap();
-        if let Some(output) = line.get_mut("output") {
-            output["id"].take();
+        if line.get("output").is_some() {
+            line["id"].take();
         }
         line
     };
