@@ -6,6 +6,9 @@ use super::shelf::Manifest;
 use super::{Amendments, DirRecord, Entry, Ledger, OutputRecord, SourceRecord, manifest};
 use crate::Result;
 
+/// How many outputs of a manifest are remembered for their table's header alone.
+const TABLES: usize = 32;
+
 /// Sources of one output that lie in one directory.
 type Stretch = (OutputRecord, DirRecord, Vec<SourceRecord>);
 
@@ -14,7 +17,7 @@ type Stretch = (OutputRecord, DirRecord, Vec<SourceRecord>);
 pub struct Digest(HashMap<Manifest, Vec<Stretch>>);
 
 impl Digest {
-    /// As [`Ledger::read`], without the sources that have gone and the outputs that hold no other.
+    /// As [`Ledger::read`], without the sources that have gone and most outputs that hold no other.
     pub fn read(
         &mut self,
         ledger: &Ledger,
@@ -57,7 +60,17 @@ impl Digest {
 
 fn remaining(ledger: &Ledger, found: &Manifest) -> Result<Vec<Stretch>> {
     let mut stretches = Vec::<Stretch>::new();
+    let mut tables = Vec::<OutputRecord>::new();
     manifest::read(&ledger.file(found), None, &mut |entry| {
+        if let Entry::Output(output) = &entry
+            && output.table.is_some()
+        {
+            tables.retain(|old| {
+                (old.path.parent(), &old.table) != (output.path.parent(), &output.table)
+            });
+            tables.insert(0, (**output).clone());
+            tables.truncate(TABLES);
+        }
         if let Entry::Source(output, dir, source) = entry
             && !source.gone
         {
@@ -70,5 +83,10 @@ fn remaining(ledger: &Ledger, found: &Manifest) -> Result<Vec<Stretch>> {
         }
         Ok(())
     })?;
+    stretches.extend(
+        tables
+            .into_iter()
+            .map(|output| (output, DirRecord::default(), Vec::new())),
+    );
     Ok(stretches)
 }

@@ -8,11 +8,11 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use super::Copies;
-use super::work::{Rejected, WorkDir, locate_answer};
+use super::work::{Opened, Rejected, WorkDir, locate_answer};
 use crate::pipeline::{Job, Turn};
 use crate::plan::{Route, Router};
 use crate::scan::{FileId, Listing};
-use crate::storage::{Location, Lock};
+use crate::storage::Location;
 use crate::{Error, ErrorKind, Result};
 
 /// How many files enter the work directory in one cycle.
@@ -62,7 +62,7 @@ impl<'a> Copier<'a> {
     }
 
     /// To be held from before a scan until after its cycle.
-    pub fn lock(&self, job: &Job) -> Result<Option<(Box<dyn Lock>, Vec<Rejected>)>> {
+    pub fn lock(&self, job: &Job) -> Result<Option<Opened>> {
         let open = |work: WorkDir| {
             let mut bases = job.roots.iter().map(|root| &root.base);
             work.open(

@@ -26,7 +26,7 @@ pub struct Waiting {
     /// When it may be offered.
     ready: Moment,
     /// How often a cycle has left it.
-    pub setbacks: u8,
+    setbacks: u8,
 }
 
 pub struct Tracker {
@@ -97,6 +97,11 @@ impl Tracker {
             (self.states, self.keys) = (states, keys);
         }
         self.previous_scan = began;
+    }
+
+    /// Whether the file waits, and no cycle has left it yet.
+    pub fn is_new(&self, file: FileId) -> bool {
+        self.states[file as usize].is_some_and(|waiting| waiting.setbacks == 0)
     }
 
     /// Lets a new file go without settling.

@@ -222,22 +222,17 @@ impl<'a> Watcher<'a> {
             .zip(&mut turns)
             .filter(|(_, turn)| **turn != Turn::Passes)
         {
-            if self.tracker.states[file as usize].is_some_and(|waiting| waiting.setbacks > 0)
-                || copier.is_some_and(|copier| copier.is_outside(listing, file))
-            {
-                let source = listing.location(file);
-                let states = source
-                    .storage
-                    .inspect_many(std::slice::from_ref(&source.path));
-                let mut states = states.into_iter().flatten();
-                let quiet_period = job.settings.quiet_period;
-                if states.any(|(version, writer)| {
-                    why_wait(writer, version.mtime, quiet_period).is_some()
-                }) {
-                    self.tracker.defer(file, false);
-                    *turn = Turn::Passes;
-                }
+            let is_new = self.tracker.is_new(file);
+            // Nothing but this looks for a writer before a file enters the work directory.
+            if is_new && !copier.is_some_and(|copier| copier.is_outside(listing, file)) {
+                continue;
             }
+            match why_unfinished(job, &listing.location(file)) {
+                None => continue,
+                Some(reason) if is_new => self.book(listing, file, Verdict::Skipped(reason)),
+                Some(_) => self.tracker.defer(file, false),
+            }
+            *turn = Turn::Passes;
         }
         turns
     }
@@ -260,8 +255,7 @@ impl<'a> Watcher<'a> {
 
     fn book(&mut self, listing: &Listing, file: FileId, verdict: Verdict) {
         let path = || listing.location(file).to_string();
-        let state = self.tracker.states[file as usize];
-        let is_news = state.is_some_and(|waiting| waiting.setbacks == 0);
+        let is_news = self.tracker.is_new(file);
         match verdict {
             Verdict::Untouched => return self.held += listing.file(file).version.size,
             Verdict::Skipped(reason) => {
@@ -302,6 +296,12 @@ impl<'a> Watcher<'a> {
             moved_to,
         });
     }
+}
+
+fn why_unfinished(job: &Job, file: &Location) -> Option<String> {
+    let mut states = file.storage.inspect_many(std::slice::from_ref(&file.path));
+    let (version, writer) = states.pop()?.ok()?;
+    why_wait(writer, version.mtime, job.settings.quiet_period)
 }
 
 fn candidate(listing: &Listing, file: FileId) -> Candidate<'_> {

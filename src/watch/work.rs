@@ -19,6 +19,9 @@ const JOURNAL: &str = ".combiner-preparing";
 /// A file that has gone to the error directory, why, and its place there.
 pub type Rejected = (Location, Error, Location);
 
+/// The lock, and what recovery has rejected.
+pub type Opened = (Box<dyn Lock>, Vec<Rejected>);
+
 pub struct WorkDir<'a> {
     pub dir: &'a Location,
     pub error_dir: &'a Location,
@@ -27,7 +30,7 @@ pub struct WorkDir<'a> {
 
 impl WorkDir<'_> {
     /// Takes the lock, and deals with what a crash left. An unfinished file goes back to `origin`.
-    pub fn open(&self, origin: &Location) -> Result<(Box<dyn Lock>, Vec<Rejected>)> {
+    pub fn open(&self, origin: &Location) -> Result<Opened> {
         let lock = self.dir.storage.lock(&self.dir.join(LOCK).path)?;
         let journal = self.dir.join(JOURNAL);
         let mut rejected = Vec::new();

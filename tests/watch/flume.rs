@@ -148,3 +148,13 @@ fn what_would_change_the_data_is_refused_by_name() {
     }
     s.run("flume -n other -f conf").exits(2).says("are: a1");
 }
+
+#[test]
+fn two_sources_can_share_a_sink() {
+    let s = Scratch::new();
+    let more = "a1.sources = r q\na1.sources.q.type = spooldir\na1.sources.q.channels = c\na1.sources.q.spoolDir = @/other";
+    s.write("in/a", "a")
+        .write("other/a", "b")
+        .ok(&flume(&s, more));
+    assert_eq!(s.lines("out"), ["a", "b"]);
+}

@@ -201,6 +201,20 @@ fn the_ledger_forgets_what_can_never_matter_again() {
 }
 
 #[test]
+fn a_header_that_deleted_sources_showed_is_still_known() {
+    let s = Scratch::new();
+    let command = format!("{WATCH} {ONCE} --sources delete");
+    s.write("in/1.csv", "name,town\nann,rome\n")
+        .write("in/2.csv", "name,town\nbob,oslo\n")
+        .ok(&command);
+    s.consume();
+    s.write("in/3.csv", "name,town\ncy,bern\n").ok(&command);
+    let ledger = s.tree("out/.combiner").into_values().flatten().collect();
+    let ledger = String::from_utf8(ledger).unwrap();
+    assert_eq!(ledger.matches(r#""dropped""#).count(), 3, "{ledger}");
+}
+
+#[test]
 fn mistakes_end_the_watcher_at_once() {
     let s = Scratch::new();
     s.write("in/a", "a\n");

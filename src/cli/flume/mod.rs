@@ -91,16 +91,18 @@ pub fn run(args: FlumeArgs, hdfs: HdfsOptions, console: &Console) -> Result<bool
         control.stop.fetch_or(end.is_err() && !once, Relaxed);
         end
     };
-    let ends = std::thread::scope(|scope| {
-        let flows = flows.iter().enumerate();
-        let threads: Vec<_> = flows
-            .map(|(index, flow)| scope.spawn(move || follow(index, flow)))
-            .collect();
-        let ends = threads
-            .into_iter()
-            .map(|thread| thread.join().expect("a watcher does not panic"));
-        ends.collect()
-    });
+    let numbered = flows.iter().enumerate();
+    let ends = match once {
+        // Side by side, those that share a sink would find its lock taken.
+        true => numbered.map(|(index, flow)| follow(index, flow)).collect(),
+        false => std::thread::scope(|scope| {
+            let start = |(index, flow)| scope.spawn(move || follow(index, flow));
+            let threads: Vec<_> = numbered.map(start).collect();
+            let ends = threads.into_iter().map(|thread| thread.join());
+            ends.map(|end| end.expect("a watcher does not panic"))
+                .collect()
+        }),
+    };
     log.conclude(ends, once, args.dry_run)
 }
 
