@@ -20,7 +20,7 @@ use super::wire::{Brief, Order, Receipt};
 use crate::plan::{Item, Task};
 use crate::scan::FileId;
 use crate::write::{Unit, Writer};
-use crate::{Error, Progress, Result, names};
+use crate::{Error, ErrorKind, Progress, Result, names};
 
 const POLL: Duration = Duration::from_millis(200);
 /// A share that no task reaches.
@@ -152,7 +152,8 @@ impl<'a> Driver<'a> {
             }
             running.job.finish(self.writer.control)
         });
-        outcome.and(self.clean_up(running))
+        let cleaned = self.clean_up(running, outcome.is_ok());
+        outcome.and(cleaned)
     }
 
     fn submit(&self) -> Result<Option<Running>> {
@@ -260,7 +261,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Ends the job, keeps what it finished, and removes the outputs of attempts that died.
-    fn clean_up(&mut self, mut running: Running) -> Result<()> {
+    fn clean_up(&mut self, mut running: Running, goes_on: bool) -> Result<()> {
         drop(running.job);
         let root = self.writer.root;
         // Listed before the spool is shut, which fails if another driver has taken over. So none
@@ -272,10 +273,12 @@ impl<'a> Driver<'a> {
             let receipts = spool.read::<Vec<Receipt>>(&spool::done(shard))?;
             (running.receipts).extend(receipts.into_iter().flatten().map(|r| (r.key, r)));
         }
+        let has_outputs = |receipt: &Receipt| receipt.outputs().next().is_some();
+        let is_of_use = goes_on || running.receipts.values().any(has_outputs);
         (running.receipts.into_values()).for_each(|receipt| self.leftovers().add(receipt));
-        match done.is_empty() {
-            true => spool.remove()?,
-            false => self.engine.spools.push(spool),
+        match is_of_use {
+            true => self.engine.spools.push(spool),
+            false => spool.remove()?,
         }
         staged.retain(|path| !self.engine.keeps(path) && !self.engine.delivered.contains(path));
         root.storage.remove_many(&staged).into_iter().collect()
@@ -286,7 +289,10 @@ impl<'a> Driver<'a> {
         let dirs: BTreeSet<_> = tasks.map(|task| &task.target.dir).collect();
         let of_dir = |dir: &PathBuf| {
             let dir = root.join(dir);
-            let entries = dir.entries(|_| false)?.into_iter();
+            let entries = match dir.entries(|_| false) {
+                Err(error) if error.is(ErrorKind::Denied) => return Ok(Vec::new()),
+                entries => entries?.into_iter(),
+            };
             let staged = entries.filter(|entry| names::is_staged(&entry.name));
             Ok(staged.map(|entry| dir.path.join(entry.name)).collect())
         };

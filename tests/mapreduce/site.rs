@@ -111,6 +111,6 @@ pub fn eventually<T>(mut found: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(start.elapsed().as_secs() < 240, "waited in vain");
-        std::thread::sleep(Duration::from_millis(100));
+        std::thread::sleep(Duration::from_millis(250));
     }
 }
