@@ -61,7 +61,7 @@ pub struct CopyArgs {
     /// How many files to copy at once [default: as many as pay off], or how many maps [default: 20]
     #[arg(short = 'm', long = "threads", value_name = "N")]
     copiers: Option<NonZeroUsize>,
-    /// MB a second for each of the -m copiers, of which there count to be 20 by default
+    /// MB a second for each of -m copiers, or of 20
     #[arg(long, value_name = "SIZE", value_parser = values::bytes)]
     bandwidth: Option<u64>,
     /// Print the plan and write nothing
@@ -244,6 +244,9 @@ pub fn run(
         );
     }
     if args.watching.watch {
+        if args.log.is_some() || args.report.report_dir.is_some() {
+            return Err(usage("-log and --report cannot go with --watch".into()));
+        }
         return args.watching.run(args.options(), stores, console);
     }
     let options = args.options();

@@ -1,12 +1,15 @@
 //! Which files to copy, given what the target has.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+
 use rayon::prelude::*;
 
 use super::summary::Tally;
 use super::target::{self, Findings, Pair};
 use super::{Existing, Job, compare};
 use crate::storage::{Stat, Writer};
-use crate::{Error, Result};
+use crate::{Error, Result, names};
 
 const EXISTS: &str = "the target exists (-update compares, -overwrite replaces)";
 
@@ -59,6 +62,19 @@ impl Job<'_> {
             }
         }
         Ok(decisions)
+    }
+
+    /// Hadoop refuses to read a local file that no longer matches the checksum file beside it.
+    pub(super) fn stale_sidecars(&self, findings: &Findings, to_copy: &[Pair]) -> Vec<PathBuf> {
+        let extra = findings.extra.iter().map(|(path, _)| path);
+        let is_sidecar =
+            |path: &&PathBuf| path.file_name().and_then(names::sidecar_owner).is_some();
+        let sidecars: HashSet<_> = extra.filter(is_sidecar).collect();
+        if sidecars.is_empty() || self.root.storage.traits().remote {
+            return Vec::new();
+        }
+        let of_copies = to_copy.iter().map(|p| p.dir.join(names::sidecar(&p.name)));
+        of_copies.filter(|path| sidecars.contains(path)).collect()
     }
 
     fn differs(&self, pair: Pair, decisions: &mut Decisions, tally: &mut Tally) {

@@ -144,6 +144,8 @@ impl Job<'_> {
         let blocked = findings.blocked_dirs.drain(..);
         tally.troubles(blocked.map(|(dir, e)| (self.root.join(dir), e)).collect())?;
         if let Some(ledger) = family.own.as_ref().filter(|_| !self.options.dry_run) {
+            let stale = self.stale_sidecars(&findings, &decisions.to_copy);
+            findings.litter.extend(stale);
             match self.work_dir {
                 Some(work_dir) => work_dir.close()?,
                 None if is_new => self.narrow("".as_ref(), sources)?,

@@ -1,5 +1,6 @@
 //! Keeping memory and bandwidth within bounds.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,8 @@ const MEMORY: u64 = 96 << 20;
 pub struct Budget {
     held: Mutex<u64>,
     freed: Condvar,
+    /// Changed only while `held` is locked.
+    waiting: AtomicUsize,
 }
 
 /// A share of the budget, returned when dropped.
@@ -21,10 +24,11 @@ impl Budget {
     /// Waits for room. The caller must hold no other permit.
     pub fn take(&self, bytes: u64) -> Permit<'_> {
         let over = |held: &mut u64| *held > 0 && *held + bytes > MEMORY;
-        *self
-            .freed
-            .wait_while(self.held.lock().unwrap(), over)
-            .unwrap() += bytes;
+        let held = self.held.lock().unwrap();
+        self.waiting.fetch_add(1, Relaxed);
+        let mut held = self.freed.wait_while(held, over).unwrap();
+        self.waiting.fetch_sub(1, Relaxed);
+        *held += bytes;
         Permit(self, bytes)
     }
 
@@ -40,7 +44,10 @@ impl Budget {
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
         *self.0.held.lock().unwrap() -= self.1;
-        self.0.freed.notify_all();
+        // Waking nobody still costs a system call.
+        if self.0.waiting.load(Relaxed) > 0 {
+            self.0.freed.notify_all();
+        }
     }
 }
 

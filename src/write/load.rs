@@ -1,5 +1,6 @@
 //! Reading a task's sources and encoding them, on any thread.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -52,6 +53,8 @@ pub struct Loader<'a> {
     pub task: &'a Task,
     /// `None` if no source settles the kind: then all are only looked at, to be planned again.
     pub lead: Option<Lead>,
+    /// Why sources could not lead, which still holds if they can be read a moment later.
+    unfit: HashMap<usize, Aside>,
     /// The lead's bytes, so that it is not read twice.
     peeked: Mutex<Option<(usize, Fetched)>>,
 }
@@ -62,13 +65,14 @@ impl<'a> Loader<'a> {
             writer,
             task,
             lead: None,
+            unfit: HashMap::new(),
             peeked: Mutex::default(),
         };
         // An empty file fits anywhere, so it leads only if all are empty.
         let all = 0..task.items.len();
         let filled = all.clone().filter(|&index| loader.size(index) > 0);
         let candidates = filled.chain(all.filter(|&index| loader.size(index) == 0));
-        let mut lead = None;
+        let (mut lead, mut unfit) = (None, HashMap::new());
         for index in candidates.take(if task.confirmed {
             usize::MAX
         } else {
@@ -85,10 +89,10 @@ impl<'a> Loader<'a> {
                     lead = found;
                     break;
                 }
-                Err(rejected) => drop(rejected?),
+                Err(rejected) => drop(unfit.insert(index, rejected?)),
             }
         }
-        loader.lead = lead;
+        (loader.lead, loader.unfit) = (lead, unfit);
         Ok(loader)
     }
 
@@ -232,7 +236,8 @@ impl<'a> Loader<'a> {
             .as_ref()
             .filter(fits)
             .ok_or_else(|| match self.task.confirmed {
-                true => Ok(Aside::Skipped(Aside::CHANGED.into())),
+                true => Ok((self.unfit.get(&index).cloned())
+                    .unwrap_or_else(|| Aside::Skipped(Aside::CHANGED.into()))),
                 false => Ok(Aside::Stray(kind.clone())),
             })
     }

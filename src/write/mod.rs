@@ -15,6 +15,7 @@ mod source;
 mod task;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
@@ -30,6 +31,10 @@ use crate::plan::{Item, Task};
 use crate::scan::{FileId, Listing};
 use crate::storage::{Blocks, Location};
 use crate::{Control, Error, ErrorKind, Result};
+
+/// Tasks of one source up to this size go to a lane together, up to this many.
+const TINY: u64 = 64 << 10;
+const LONGEST_SHARE: usize = 256;
 
 /// What becomes of a file that is larger than the cap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -170,17 +175,23 @@ impl<'a> Writer<'a> {
     /// Runs `tasks`, and calls `deliver` on this thread with their units, in plan order.
     /// After an error, every output that was not delivered has been removed.
     pub fn run(&self, tasks: &[Task], deliver: &mut dyn FnMut(Unit) -> Result<()>) -> Result<()> {
-        let lanes = self.settings.threads.min(tasks.len());
+        let shares = self.shares(tasks);
+        let lanes = self.settings.threads.min(shares.len());
         self.unfinished_tasks.store(tasks.len(), Relaxed);
-        let (post, tickets) = mpsc::channel::<(usize, mpsc::Sender<Result<Unit>>)>();
+        let (post, tickets) = mpsc::channel::<(Range<usize>, mpsc::Sender<Vec<Result<Unit>>>)>();
         let tickets = Mutex::new(tickets);
         let lane = || {
-            while let Ok((index, units)) = { tickets.lock().unwrap().recv() } {
-                let send = &mut |unit| drop(units.send(Ok(unit)));
-                if let Err(error) = task::write(self, index, &tasks[index], send) {
-                    let _ = units.send(Err(error));
-                }
-                self.unfinished_tasks.fetch_sub(1, Relaxed);
+            while let Ok((share, units)) = { tickets.lock().unwrap().recv() } {
+                let (count, mut held) = (share.len(), Vec::new());
+                let send = &mut |unit| match count {
+                    1 => drop(units.send(vec![Ok(unit)])),
+                    _ => held.push(Ok(unit)),
+                };
+                let write = |index| task::write(self, index, &tasks[index], send);
+                let failure = share.into_iter().try_for_each(write).err();
+                held.extend(failure.map(Err));
+                let _ = units.send(held);
+                self.unfinished_tasks.fetch_sub(count, Relaxed);
             }
         };
         std::thread::scope(|scope| {
@@ -189,19 +200,42 @@ impl<'a> Writer<'a> {
                 scope.spawn(lane);
             }
             // Only a few tasks run ahead of the oldest, which bounds the space that staging takes.
-            let mut issued = (0..tasks.len()).map(|index| {
+            let mut issued = shares.into_iter().map(|share| {
                 let (units, receiver) = mpsc::channel();
-                let _ = post.send((index, units));
+                let _ = post.send((share, units));
                 receiver
             });
             let mut running: VecDeque<_> = issued.by_ref().take(4 * lanes).collect();
             while let Some(units) = running.pop_front() {
-                let delivered = units.iter().try_for_each(|unit| deliver(unit?));
+                let delivered = units.iter().flatten().try_for_each(|unit| deliver(unit?));
                 delivered.inspect_err(|_| self.abandoned.store(true, Relaxed))?;
                 running.extend(issued.next());
             }
             Ok(())
         })
+    }
+
+    /// The tasks that a lane takes at a time. On local disk, a tiny file costs less to copy than
+    /// to hand from thread to thread.
+    fn shares(&self, tasks: &[Task]) -> Vec<Range<usize>> {
+        let is_local = |place: &Location| !place.storage.traits().remote;
+        let is_tiny = |task: &Task| match task.items[..] {
+            [item] => {
+                item.size(self.listing) <= TINY
+                    && is_local(&self.listing.dir_of(item.file).location)
+            }
+            _ => false,
+        };
+        let may_share = is_local(self.root) && self.settings.bandwidth.is_none();
+        let most = (tasks.len() / (4 * self.settings.threads)).min(LONGEST_SHARE);
+        let (mut shares, mut start) = (Vec::new(), 0);
+        while start < tasks.len() {
+            let tiny = tasks[start..].iter().take(most);
+            let count = tiny.take_while(|task| may_share && is_tiny(task)).count();
+            shares.push(start..start + count.max(1));
+            start += count.max(1);
+        }
+        shares
     }
 
     /// The kind of one source, if it can be read.

@@ -35,6 +35,25 @@ fn update_sees_a_change_that_keeps_length_and_time() {
 }
 
 #[test]
+fn a_replaced_file_loses_hadoops_checksum_file() {
+    let s = sample();
+    s.write("T/x", "old").write("T/.x.crc", "of old");
+    s.write("T/z", "").write("T/.z.crc", "of z");
+    s.ok("copy -update d T");
+    assert_eq!(s.ls_all("T"), [".z.crc", "empty", "sub", "x", "z"]);
+}
+
+#[test]
+fn many_tiny_files_are_each_copied_once() {
+    let s = Scratch::new();
+    for file in 0..500 {
+        s.write(format!("d/{}/{file}", file % 3), file.to_string());
+    }
+    s.ok("copy d T").says("Copied 500 files");
+    assert!(s.tree("T") == s.tree("d"));
+}
+
+#[test]
 fn a_file_and_a_directory_never_replace_each_other() {
     let s = sample();
     s.write("d/fine", "")

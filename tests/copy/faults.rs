@@ -52,8 +52,11 @@ fn after_any_fault_files_are_old_or_new_and_a_rerun_finishes() {
         s.write("T/x", "old").write("T/extra/z", "");
         let first = combiner::copy(&mirroring(s), stores, &Control::default());
         assert!(["old", "ex"].contains(&&*s.read("T/x")), "{case}");
-        let claims_success = first.is_ok_and(|summary| summary.succeeded());
-        assert!(!claims_success || s.tree("T") == s.tree("d"), "{case}");
+        let claims_success = first.as_ref().is_ok_and(|summary| summary.succeeded());
+        assert!(
+            !claims_success || s.tree("T") == s.tree("d"),
+            "{case}: {first:?}"
+        );
 
         let second = copy_with(&mirroring(s), |_, _| Verdict::Pass);
         assert!(second.expect(case).succeeded(), "{case}");

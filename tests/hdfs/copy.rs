@@ -138,20 +138,22 @@ fn datanodes_give_a_checksum_that_block_sizes_do_not_change() {
 #[ignore = "needs Java and Maven"]
 fn p_keeps_what_hdfs_knows_of_a_file() {
     let scene = Scene::new();
-    scene.fs("-mkdir -p @/in/sub");
-    scene.ask("fs -Ddfs.blocksize=2097152 -Ddfs.replication=2 -touchz @/in/sub/x");
+    scene.local_logs("in/sub", 1, 1);
+    scene.run("copy -Ddfs.blocksize=2097152 -Ddfs.replication=2 in/sub/0.log hdfs://@/in/sub/x");
     scene.fs("-chown -R alice:analysts @/in");
     scene.fs("-chmod -R 750 @/in");
     scene.fs("-setfacl -m user:bob:r-- @/in/sub/x");
     scene.fs("-touch -t 20200102:030405 @/in/sub/x");
-    scene.run("copy -prbugpat hdfs://@/in hdfs://@/out");
     let facts = |dir: &str| {
         let file = scene.fs(&format!("-stat %r,%o,%u,%g,%a,%X,%Y @/{dir}/sub/x"));
         let dirs = scene.fs(&format!("-stat %u,%g,%a,%Y @/{dir}/sub @/{dir}"));
         let acl = scene.fs(&format!("-getfacl @/{dir}/sub/x"));
         file + &dirs + acl.split_once('\n').unwrap().1
     };
-    assert_eq!(facts("out"), facts("in"));
+    // Reading the source moves its access time.
+    let before = facts("in");
+    scene.run("copy -prbugpat hdfs://@/in hdfs://@/out");
+    assert_eq!(facts("out"), before);
     assert_says(
         &facts("out"),
         &["2,2097152,alice,analysts,750", "user:bob:r--"],

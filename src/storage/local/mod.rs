@@ -21,7 +21,7 @@ use super::{
     Access, Attributes, Blocks, Fetched, FileRef, Lock, Principal, Reader, Sink, Stat, Storage,
     Traits, Version, Visitor, Writer,
 };
-use crate::{Error, ErrorKind, Result, show};
+use crate::{Error, ErrorKind, Result, names, show};
 
 /// With more paths than this, one sync of their file system beats a sync of each.
 const SYNC_EACH_UP_TO: usize = 64;
@@ -161,9 +161,16 @@ impl Storage for Local {
 
     fn sync_many(&self, paths: &[PathBuf]) -> Result<()> {
         let mut synced_devices = HashSet::new();
+        // A staged file is on the device of its directory, so one look serves all that are there.
+        let mut covered_dir = None;
         let mut sync = |path: &Path| {
+            let is_staged = path.file_name().is_some_and(names::is_staged);
+            if is_staged && path.parent() == covered_dir.as_deref() {
+                return Ok(());
+            }
             let device = fs::metadata(path)?.dev();
             if synced_devices.contains(&device) {
+                covered_dir = path.parent().filter(|_| is_staged).map(PathBuf::from);
                 return Ok(());
             }
             let file = File::open(path)?;

@@ -117,7 +117,10 @@ pub fn read_many(
     let mut waiting = Vec::new();
     for (index, file) in files.iter().enumerate() {
         let into = &mut buffer[ranges[index].clone()];
-        let opened = opener.open(file.dir, file.name.as_ref());
+        let opened = match files {
+            [_] => Opened::open(&file.dir.join(file.name)),
+            _ => opener.open(file.dir, file.name.as_ref()),
+        };
         let filled = (opened.as_ref()).is_ok_and(|o| sys::read_if_cached(&o.file, into));
         let mut full = false;
         if filled || opened.is_err() {
