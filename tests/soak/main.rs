@@ -72,7 +72,8 @@ fn crashes(duration: Duration) {
         }
         quick.join().unwrap() + &slow.join().unwrap()
     });
-    let watcher = Running::start(command(""));
+    let watcher = Running::start(command("--metrics-file metrics"));
+    eventually(|| s.path("metrics").exists());
     // A killed watcher's lease on the lock may have to run out first.
     let patience = Instant::now() + Duration::from_secs(300);
     while !s.ls_all("in").is_empty() && Instant::now() < patience {
