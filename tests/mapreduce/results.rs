@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::cluster::Cluster;
 use crate::site::{IN_CLIENT, ON_YARN, Site};
 
-/// The manifests' lines, without the outputs' ids.
+/// The manifests' outputs and sources, without the outputs' ids.
 fn manifest(site: &Site, dir: &str) -> Vec<Value> {
     let files = site.local.tree(format!("{}/.combiner", site.download(dir)));
     let manifests =
@@ -21,7 +21,8 @@ fn manifest(site: &Site, dir: &str) -> Vec<Value> {
         }
         line
     };
-    lines.map(without_id).collect()
+    let is_record = |line: &Value| line.get("crc32").is_some() || line.get("dir").is_some();
+    lines.map(without_id).filter(is_record).collect()
 }
 
 #[test]
