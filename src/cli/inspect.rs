@@ -59,7 +59,15 @@ pub fn verify(args: &VerifyArgs, stores: &Stores, console: &Console) -> Result<b
             out,
             "Checked {outputs} ({size}) of {}: {verdict}.",
             show::count(found.sources, "source")
-        )
+        )?;
+        if found.taken > 0 {
+            let taken = show::count(found.taken, "output");
+            writeln!(
+                out,
+                "Not checked: {taken} that a watcher delivered, since taken away or replaced."
+            )?;
+        }
+        Ok(())
     })?;
     Ok(found.damaged.is_empty())
 }

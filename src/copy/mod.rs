@@ -114,7 +114,7 @@ impl Job<'_> {
         let mut engine = Engine::new(engine, stores, self.root, places, checked)?;
         let sources = self.source_dirs(mirror)?;
         let is_new = !self.root.exists()?;
-        let mut family = Family::open(stores, self.root.clone(), None, dry_run)?;
+        let mut family = Family::open(stores, self.control, self.root.clone(), None, dry_run)?;
         if !dry_run && family.own.is_none() {
             family.lock()?;
         }

@@ -6,11 +6,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Ledger, WATCHED};
 use crate::storage::{Location, Stores};
-use crate::{ErrorKind, Result, names};
+use crate::{Control, ErrorKind, Result, names};
 
 /// When a run on a table and one on its partition meet head on, the partition's gives way first.
 const PATIENCE_OWN: Duration = Duration::from_millis(250);
@@ -21,6 +21,7 @@ const PATIENCE_WATCHED: Duration = Duration::from_secs(60);
 
 pub struct Family<'a> {
     stores: &'a Stores,
+    control: &'a Control,
     pub root: Location,
     state_dir: Option<Location>,
     /// Take no lock and change nothing.
@@ -39,20 +40,27 @@ impl<'a> Family<'a> {
     /// Locks and recovers what exists, and creates nothing.
     pub fn open(
         stores: &'a Stores,
+        control: &'a Control,
         root: Location,
         state_dir: Option<Location>,
         read_only: bool,
     ) -> Result<Self> {
-        Self::enter(stores, root, state_dir, read_only, false)
+        Self::enter(stores, control, root, state_dir, read_only, false)
     }
 
     /// The same for one cycle of a watcher.
-    pub fn watch(stores: &'a Stores, root: Location, state_dir: Option<Location>) -> Result<Self> {
-        Self::enter(stores, root, state_dir, false, true)
+    pub fn watch(
+        stores: &'a Stores,
+        control: &'a Control,
+        root: Location,
+        state_dir: Option<Location>,
+    ) -> Result<Self> {
+        Self::enter(stores, control, root, state_dir, false, true)
     }
 
     fn enter(
         stores: &'a Stores,
+        control: &'a Control,
         root: Location,
         state_dir: Option<Location>,
         read_only: bool,
@@ -62,6 +70,7 @@ impl<'a> Family<'a> {
             watching,
             own: Ledger::find(stores, &root)?,
             stores,
+            control,
             root,
             state_dir,
             read_only,
@@ -97,11 +106,19 @@ impl<'a> Family<'a> {
     fn acquire(&self, root: &Location, patience: Duration) -> Result<Ledger<'a>> {
         let watched = || root.join(names::LEDGER).join(WATCHED).exists();
         let waits = !self.watching && !patience.is_zero();
-        match Ledger::acquire(self.stores, root, patience) {
-            Err(error) if error.is(ErrorKind::Locked) && waits && watched()? => {
-                Ledger::acquire(self.stores, root, PATIENCE_WATCHED)
+        let start = Instant::now();
+        loop {
+            match Ledger::acquire(self.stores, root, patience) {
+                Err(error)
+                    if error.is(ErrorKind::Locked)
+                        && waits
+                        && start.elapsed() < PATIENCE_WATCHED
+                        && watched()? =>
+                {
+                    self.control.check()?
+                }
+                acquired => return acquired,
             }
-            acquired => acquired,
         }
     }
 

@@ -25,6 +25,8 @@ pub struct Verified {
     pub bytes: u64,
     /// How many sources, or parts of sources, they hold.
     pub sources: u64,
+    /// How many more a watcher delivered, which have since been taken away or replaced.
+    pub taken: u64,
     /// The outputs that are not as they were written.
     pub damaged: Vec<Damage>,
     /// What the user should look into.
@@ -65,6 +67,8 @@ pub fn verify(path: impl AsRef<OsStr>, stores: &Stores, control: &Control) -> Re
             }
             Ok(())
         })?;
+        let recorded = outputs.len();
+        let outputs = without_taken(outputs)?;
         let bytes = outputs
             .iter()
             .fold(0u64, |sum, (_, record)| sum.saturating_add(record.size));
@@ -91,10 +95,24 @@ pub fn verify(path: impl AsRef<OsStr>, stores: &Stores, control: &Control) -> Re
             outputs: files,
             bytes,
             sources: sources.get(),
+            taken: (recorded - outputs.len()) as u64,
             damaged: describe(&packed, bad)?,
             warnings: packed.warnings()?,
         })
     })
+}
+
+/// A watcher's outputs are there to be taken, and a later one may then have the same name.
+fn without_taken(outputs: Vec<(Location, OutputRecord)>) -> Result<Vec<(Location, OutputRecord)>> {
+    let latest: HashMap<_, _> = (outputs.iter().map(|(file, _)| file.uri()).zip(0..)).collect();
+    let kept = |(index, (file, record)): (usize, (Location, OutputRecord))| {
+        let stays = !record.delivered || (latest[&file.uri()] == index && file.exists()?);
+        Ok(stays.then_some((file, record)))
+    };
+    let outputs = outputs.into_par_iter().enumerate();
+    outputs
+        .filter_map(|output| kept(output).transpose())
+        .collect()
 }
 
 fn problem_of(file: &Location, record: &OutputRecord) -> Result<Option<String>> {

@@ -82,7 +82,13 @@ impl Job<'_> {
 
     fn run(&self, summary: &mut Summary) -> Result<()> {
         let (root, state_dir) = (self.root.clone(), self.state_dir.clone());
-        let mut family = Family::open(self.stores, root, state_dir, self.options.dry_run)?;
+        let mut family = Family::open(
+            self.stores,
+            self.control,
+            root,
+            state_dir,
+            self.options.dry_run,
+        )?;
         let sections = self.sections()?;
         // A refusal in a later section should come before an earlier one is changed.
         for section in sections.iter().skip(1) {

@@ -158,6 +158,8 @@ impl<'a> Watcher<'a> {
         let scaled = Some(cost * IDLE_SHARE).filter(|&pause| pause > Pace::default().poll);
         let mut idle = (scaled.unwrap_or_default())
             .min(LONGEST_POLL)
+            // A file that arrives just after this look is due then.
+            .min(pace.settle.saturating_add(pace.max_wait))
             .min(self.tracker.until_due());
         if !settling.is_zero() && self.backlog.bytes >= enough {
             idle = idle.min(settling);

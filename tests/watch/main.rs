@@ -7,6 +7,7 @@ mod support;
 
 mod copy;
 mod flume;
+mod hardship;
 mod packing;
 mod slurper;
 

@@ -231,3 +231,46 @@ fn mistakes_end_the_watcher_at_once() {
     s.ok("watch -path in -opath out --dry-run");
     assert_eq!(s.ls_all("."), ["in"]);
 }
+
+#[test]
+fn an_error_directory_that_cannot_be_made_holds_up_no_other_file() {
+    let s = Scratch::new();
+    s.write("in/sub/bad.gz", "not gzip").write("errors/sub", "");
+    let watcher = s.watcher(&format!(
+        "{WATCH} -a --settle 0 --max-wait 0 --error-dir errors"
+    ));
+    s.write("in/a", "a\n").until_metric("files_delivered", 1);
+    fs::remove_file(s.path("errors/sub")).unwrap();
+    eventually(|| s.path("errors/sub/bad.gz.reason").exists());
+    assert!(!watcher.stop().contains("trying again"));
+}
+
+#[test]
+fn verify_checks_the_deliveries_that_are_still_there() {
+    let s = Scratch::new();
+    let copy = format!("copy --watch -update {ONCE} in out");
+    s.write("in/a", "1\n").write("in/b", "b\n").ok(&copy);
+    s.append("in/a", "2\n");
+    s.ok(&copy);
+    fs::remove_file(s.path("out/b")).unwrap();
+    s.ok("verify out")
+        .says("Checked 1 output")
+        .says("Not checked: 2 outputs");
+    s.write("out/a", "1\n3\n")
+        .run("verify out")
+        .exits(1)
+        .says("checksum");
+}
+
+#[test]
+fn a_signal_ends_the_wait_for_a_watchers_lock() {
+    let s = Scratch::new();
+    s.write("in/a", "a\n").ok(&format!("{WATCH} {ONCE}"));
+    let lock = fs::File::options()
+        .write(true)
+        .open(s.path("out/.combiner/.lock"))
+        .unwrap();
+    lock.lock().unwrap();
+    s.shell("timeout --preserve-status -k 20 1 combiner -path in -opath out")
+        .says("interrupted");
+}

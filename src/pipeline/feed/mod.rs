@@ -163,7 +163,8 @@ impl Job<'_> {
     /// has made the listing stale.
     pub fn cycle(&self, listing: &Listing, summary: &mut Summary) -> Result<Option<Vec<Verdict>>> {
         let feed = self.feed.as_ref().expect("a watcher's job has a feed");
-        let mut family = Family::watch(self.stores, self.root.clone(), self.state_dir.clone())?;
+        let (root, state_dir) = (self.root.clone(), self.state_dir.clone());
+        let mut family = Family::watch(self.stores, self.control, root, state_dir)?;
         let index = Index::new(listing);
         let Some((mut run, groups)) =
             Run::prepare(self, &mut family, listing, &index, summary, true)?

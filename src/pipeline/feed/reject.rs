@@ -7,7 +7,8 @@ use crate::ledger::{Disposal, Role, Unit};
 use crate::pipeline::Run;
 use crate::pipeline::claiming::Claimed;
 use crate::scan::FileId;
-use crate::storage::Location;
+use crate::storage::{Location, Temporary, Writer};
+use crate::write::why_wait;
 use crate::{Error, ErrorKind, Result, names};
 
 impl Run<'_, '_> {
@@ -24,28 +25,52 @@ impl Run<'_, '_> {
             return Ok(());
         };
         for (file, verdict) in (0..).zip(verdicts) {
-            if let Verdict::Bad(error, moved) = verdict {
+            if let Verdict::Bad(error, _) = verdict {
                 self.job.control.check()?;
-                *moved = self.move_away(file, error, error_dir)?;
+                *verdict = self.set_aside(file, error.clone(), error_dir)?;
             }
         }
         Ok(())
     }
 
-    /// `None` if the file has changed meanwhile, or cannot be moved.
-    fn move_away(
-        &mut self,
-        file: FileId,
-        error: &Error,
-        to: &Location,
-    ) -> Result<Option<Location>> {
-        let (source, dir) = (
-            self.listing.file(file),
-            to.join(&self.listing.dir_of(file).relative),
-        );
-        dir.storage.create_dirs(&dir.path)?;
-        // The move picks the first free name too.
-        let place = free_place(&dir, &source.name)?;
+    fn set_aside(&mut self, file: FileId, error: Error, to: &Location) -> Result<Verdict> {
+        let source = self.listing.file(file);
+        let is_readable = !error.is(ErrorKind::Denied);
+        // An upload may be private until it is finished, and then cannot be asked about writers.
+        let quiet_period = self.job.settings.quiet_period;
+        let wait = why_wait(Writer::Unknown, source.version.mtime, quiet_period);
+        if let Some(reason) = wait.filter(|_| !is_readable) {
+            return Ok(Verdict::Skipped(format!("{error}; {reason}")));
+        }
+        let dir = to.join(&self.listing.dir_of(file).relative);
+        let stays = |cause: Error| match cause.is(ErrorKind::Unavailable) {
+            true => Err(cause),
+            false => Ok(Verdict::Failed(
+                cause.context(format!("{error}; it cannot go to the error directory")),
+            )),
+        };
+        let place = match usable_place(&dir, &source.name) {
+            Ok(place) => place,
+            Err(cause) => return stays(cause),
+        };
+        let from = self.listing.location(file);
+        let moved = match is_readable {
+            true => self.move_away(file, &dir)?,
+            // It cannot be copied, so only a rename will do.
+            false if !from.shares_storage(&place) => false,
+            false => match from.rename_to(&place.path) {
+                Ok(()) => true,
+                Err(cause) => return stays(cause),
+            },
+        };
+        if moved {
+            leave_reason(&place, &error, source.access.mode & 0o004 != 0);
+        }
+        Ok(Verdict::Bad(error, moved.then_some(place)))
+    }
+
+    /// Moves it to the first free name. False if it has changed meanwhile, or cannot be claimed.
+    fn move_away(&mut self, file: FileId, dir: &Location) -> Result<bool> {
         let mut claimed = Claimed::default();
         let mut claims = self.claim(&[file], Role::Member, &mut claimed)?;
         claims[0].disposal = Disposal::Move(dir.uri());
@@ -58,12 +83,16 @@ impl Run<'_, '_> {
             claims,
         };
         let outcomes = ledger.commit(vec![unit], Vec::new(), true, |_, _| Ok(()))?;
-        if outcomes[0].disposed.is_empty() {
-            return Ok(None);
-        }
-        leave_reason(&place, error, source.access.mode & 0o004 != 0);
-        Ok(Some(place))
+        Ok(!outcomes[0].disposed.is_empty())
     }
+}
+
+/// A commit that cannot finish its move holds up all others, so the directory is tried first.
+fn usable_place(dir: &Location, name: &OsStr) -> Result<Location> {
+    dir.storage.create_dirs(&dir.path)?;
+    let trial = Temporary::new(dir.join(names::staged(&names::fresh_id())));
+    trial.write(vec![b'\n'].into(), 0o600)?;
+    free_place(dir, name)
 }
 
 /// The first of the [alternatives](names::alternatives) to `name` that `dir` lacks.
