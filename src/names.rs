@@ -2,7 +2,7 @@
 //! Hadoop and Spark pass over them.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path};
 
 /// The ledger's directory, at the output root.
@@ -80,7 +80,23 @@ pub fn alternative(name: &OsStr, number: u64) -> OsString {
     let stem = &name.as_bytes()[..name.len() - extension.len()];
     let mut numbered = OsStr::from_bytes(stem).to_owned();
     numbered.push(format!("-{number}{extension}"));
-    numbered
+    suffixed(&numbered, "")
+}
+
+/// `name` and then `suffix`. If no file can have so long a name, it is shortened near its start,
+/// which keeps its number and its extension.
+pub fn suffixed(name: &OsStr, suffix: &str) -> OsString {
+    const LONGEST: usize = 255;
+    const HEAD: usize = 32;
+    let mut name = [name.as_bytes(), suffix.as_bytes()].concat();
+    if name.len() > LONGEST {
+        let starts_character = |&at: &usize| name[at] & 0xc0 != 0x80;
+        let tail = name.len() - (LONGEST - HEAD);
+        let from = (HEAD - 3..=HEAD).rfind(starts_character).unwrap_or(HEAD);
+        let to = (tail..=tail + 3).find(starts_character).unwrap_or(tail);
+        name.drain(from..to);
+    }
+    OsString::from_vec(name)
 }
 
 /// A file's extension as readers glob for it, such as `.log` or `.csv.gz`; empty if it has none.

@@ -64,7 +64,7 @@ pub fn verify(args: &VerifyArgs, stores: &Stores, console: &Console) -> Result<b
             let taken = show::count(found.taken, "output");
             writeln!(
                 out,
-                "Not checked: {taken} that a watcher delivered, since taken away or replaced."
+                "Not checked: {taken} that a watcher delivered, now elsewhere or replaced."
             )?;
         }
         Ok(())

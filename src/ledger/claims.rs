@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::{Claim, ClaimSet, Disposal, Trouble, input, matches};
 use crate::format::CHUNK;
+use crate::names::suffixed;
 use crate::storage::{Attributes, Blocks, Location, Stores, Temporary, Writer};
 use crate::{Error, ErrorKind, Result, names};
 
@@ -196,10 +197,6 @@ impl<'a> Held<'a> {
         }
         if files.is_empty() { Ok(()) } else { dir.sync() }
     }
-}
-
-fn suffixed(name: &OsStr, suffix: &str) -> OsString {
-    [name, suffix.as_ref()].into_iter().collect()
 }
 
 fn rename_to_free_name(

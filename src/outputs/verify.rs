@@ -25,7 +25,7 @@ pub struct Verified {
     pub bytes: u64,
     /// How many sources, or parts of sources, they hold.
     pub sources: u64,
-    /// How many more a watcher delivered, which have since been taken away or replaced.
+    /// How many more a watcher delivered, which are now elsewhere or have been replaced.
     pub taken: u64,
     /// The outputs that are not as they were written.
     pub damaged: Vec<Damage>,

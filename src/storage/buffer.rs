@@ -12,6 +12,16 @@ const POOL_BYTES: usize = 24 << 20;
 
 static IDLE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
+/// Gives the idle buffers back to the system, and what else the allocator has kept for later.
+pub fn release_memory() {
+    IDLE.lock().unwrap().clear();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and frees only what the allocator holds as unused.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Bytes to be overwritten; they may hold anything at first.
 pub struct Buffer {
     storage: Vec<u8>,

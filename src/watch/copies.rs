@@ -13,7 +13,7 @@ use crate::pipeline::{Job, Turn};
 use crate::plan::{Route, Router};
 use crate::scan::{FileId, Listing};
 use crate::storage::Location;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, names};
 
 /// How many files enter the work directory in one cycle.
 const INTAKE: usize = 256;
@@ -148,8 +148,8 @@ impl<'a> Copier<'a> {
             let name = answer.and_then(|path| path.file_name());
             let has_extension =
                 name.is_some_and(|name| name.as_bytes().ends_with(extension.as_bytes()));
-            let mut name = name.unwrap_or(&listing.file(file).name).to_owned();
-            name.push(if has_extension { "" } else { extension });
+            let name = name.unwrap_or(&listing.file(file).name);
+            let name = names::suffixed(name, if has_extension { "" } else { extension });
             Route {
                 dir: answer
                     .and_then(|path| path.parent())

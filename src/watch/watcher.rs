@@ -12,7 +12,7 @@ use super::work::Rejected;
 use super::{Backlog, Candidate, Event, Order, Pace, WatchOptions, setup};
 use crate::pipeline::{Feed, Job, Turn, Verdict};
 use crate::scan::{FileId, Filter, Listing};
-use crate::storage::Location;
+use crate::storage::{Location, release_memory};
 use crate::write::{Aside, why_wait};
 use crate::{Control, Error, ErrorKind, Result, Summary};
 
@@ -149,6 +149,8 @@ impl<'a> Watcher<'a> {
                 *patient = true;
                 return Ok(Some(Duration::ZERO));
             }
+            // Otherwise a watcher would keep for weeks all that its busiest cycle needed.
+            release_memory();
         }
         self.failures = 0;
         self.report();

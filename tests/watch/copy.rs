@@ -41,3 +41,35 @@ fn flags_that_do_not_go_together_are_refused() {
         .exits(2)
         .says("--watch");
 }
+
+#[test]
+fn something_in_the_way_of_one_copy_holds_up_no_other() {
+    let s = Scratch::new();
+    let copy = format!("copy --watch -update {ONCE} in out");
+    s.write("in/a", "a")
+        .write("in/b/c", "c")
+        .write("in/good", "g");
+    s.write("out/a/x", "x").write("out/b", "b");
+    s.run(&copy).exits(1).says("is a directory").says("in/b/c");
+    assert_eq!(s.read("out/good"), "g");
+    s.shell("rm -r out/a out/b").exits(0);
+    s.ok(&copy);
+    assert_eq!(s.visible("out"), s.visible("in"));
+}
+
+#[test]
+fn the_longest_names_can_be_numbered_and_renamed() {
+    for (policy, dir, ending) in [
+        ("rename:.COMPLETED", "in", ".log.COMPLETED"),
+        ("move:done", "done", ".log"),
+    ] {
+        let s = Scratch::new();
+        for line in ["1", "2", "3"] {
+            s.write(format!("in/x{}.log", "é".repeat(125)), line);
+            s.ok(&format!("copy --watch {ONCE} --sources {policy} in out"));
+        }
+        assert_eq!(s.lines("out"), ["1", "2", "3"]);
+        assert_eq!(s.lines(dir), ["1", "2", "3"]);
+        assert!(s.ls_all(dir).iter().all(|name| name.ends_with(ending)));
+    }
+}

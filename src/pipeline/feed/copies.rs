@@ -1,14 +1,18 @@
 //! What differs when each source makes an output of its own.
 
+use std::collections::{HashMap, HashSet};
+
 use rayon::prelude::*;
 
-use crate::Result;
-use crate::ledger::{self, Entry};
+use crate::ledger::{self, Entry, IfTaken};
 use crate::pipeline::Run;
 use crate::pipeline::index::Index;
 use crate::pipeline::summary::Fate;
 use crate::plan::Group;
 use crate::scan::Listing;
+use crate::storage::FileKind;
+use crate::write::Aside;
+use crate::{Error, ErrorKind, Result};
 
 /// Where copies are replaced, a record counts only for the very file that it is of. One that has
 /// changed or moved is copied whole.
@@ -48,7 +52,7 @@ impl Run<'_, '_> {
             let crc = ledger::input(&listing.location(file)).and_then(|input| input.crc());
             crc.map_or(Ok(false), |crc| ledger::matches(&copy, size, crc))
         };
-        let singles: Vec<_> = singles.collect();
+        let singles = self.without_blocked(singles.collect())?;
         let there: Vec<_> = singles.par_iter().map(is_there).collect::<Result<_>>()?;
         let (there, missing): (Vec<_>, Vec<_>) =
             singles.into_iter().zip(there).partition(|pair| pair.1);
@@ -57,5 +61,45 @@ impl Run<'_, '_> {
                 .settle(group.items[0].file, Fate::AlreadyPacked);
         }
         Ok(missing.into_iter().map(|(group, _)| group).collect())
+    }
+
+    /// Fails the files that have something in the way of their copy. Later, it would fail them all.
+    fn without_blocked(&mut self, singles: Vec<Group>) -> Result<Vec<Group>> {
+        let root = &self.job.root;
+        let dirs: HashSet<_> = singles
+            .iter()
+            .map(|group| group.target.dir.clone())
+            .collect();
+        let make = |dir| {
+            let made = root.storage.create_dirs(&root.join(&dir).path);
+            (dir, made)
+        };
+        let dirs: HashMap<_, _> = dirs.into_par_iter().map(make).collect();
+        let check = |group: &Group| {
+            dirs[&group.target.dir].clone()?;
+            let Some((name, IfTaken::Replace)) = &group.target.exact else {
+                return Ok(());
+            };
+            let copy = root.join(&group.target.dir).join(name);
+            match copy.stat()?.is_some_and(|stat| stat.kind == FileKind::Dir) {
+                true => Err(Error::new(
+                    ErrorKind::AlreadyExists,
+                    format!("{copy} is a directory"),
+                )),
+                false => Ok(()),
+            }
+        };
+        let checks: Vec<_> = singles.par_iter().map(check).collect();
+        let mut free = Vec::new();
+        for (group, check) in singles.into_iter().zip(checks) {
+            match check {
+                Ok(()) => free.push(group),
+                Err(e) if e.is(ErrorKind::Unavailable) || e.is(ErrorKind::NoSpace) => {
+                    return Err(e);
+                }
+                Err(error) => (self.accounts).leave(group.items[0].file, Aside::Failed(error)),
+            }
+        }
+        Ok(free)
     }
 }

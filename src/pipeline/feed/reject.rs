@@ -108,7 +108,10 @@ pub fn free_place(dir: &Location, name: &OsStr) -> Result<Location> {
 
 /// A reason may quote its file. The log has it too, so one that cannot be written is no loss.
 pub fn leave_reason(file: &Location, error: &Error, public: bool) {
-    let reason = file.at(file.path.with_added_extension("reason"));
+    let reason = file.parent().join(names::suffixed(
+        file.path.file_name().unwrap_or_default(),
+        ".reason",
+    ));
     let _ = reason.write(
         format!("{error}\n").into(),
         if public { 0o644 } else { 0o600 },
