@@ -5,6 +5,7 @@
 
 mod batch;
 mod claiming;
+mod compacted;
 mod destination;
 mod earlier;
 mod feed;

@@ -32,6 +32,9 @@ impl Run<'_, '_> {
                 self.accounts.skip(file, reason);
             }
         }
+        if self.job.feed.is_none() {
+            self.set_compacted_aside()?;
+        }
         let mut items = Vec::new();
         for file in listing.ids() {
             let before = items.len();
@@ -59,7 +62,7 @@ impl Run<'_, '_> {
         self.group(items.into_iter().map(guess), false)
     }
 
-    fn routine_skip(&self, file: FileId) -> Option<Routine> {
+    pub(super) fn routine_skip(&self, file: FileId) -> Option<Routine> {
         let (job, name) = (self.job, &*self.listing.file(file).name);
         if (job.feed.as_ref()).is_some_and(|feed| !feed.offers(file)) {
             return Some(Routine::NotOffered);

@@ -164,3 +164,47 @@ fn the_ledger_stays_a_handful_of_files_and_forgets_deleted_outputs() {
         .says("9 earlier outputs removed");
     s.ok("verify out").says("31 outputs");
 }
+
+#[test]
+fn kept_sources_that_were_compacted_in_place_are_not_packed_again() {
+    for job in ["-path t -a -opath out", "-path t/x -opath out"] {
+        let s = with_files(&[("t/x/a", "a\n"), ("t/x/b", "b")]);
+        s.ok(job);
+        s.append("t/x/a", "a2\n");
+        s.ok(job);
+        s.ok("-path t -a --in-place");
+        assert_eq!(s.ok(&format!("{job} --json")).json()["already_packed"], 1);
+        s.write("t/x/c", "c\n").write("t/x/d", "d\n");
+        s.ok(job);
+        for _ in 0..2 {
+            s.ok("-path t -a --in-place");
+            s.ok(job);
+        }
+        assert_eq!(s.lines("out"), ["a", "a2", "b", "c", "d"]);
+    }
+}
+
+#[test]
+fn a_compacted_file_is_packed_if_all_new_and_named_if_partly_new() {
+    let s = with_files(&[("t/x/a", "a\n")]);
+    let job = "-path t -a -opath out";
+    s.ok(job);
+    for name in ["x/b", "y/c", "y/d"] {
+        s.write(format!("t/{name}"), format!("{name}\n"));
+    }
+    s.ok("-path t -a --in-place");
+    s.ok(job).says("would double").says("x/bigfile1");
+    s.write("t/x/e", "e\n").write("t/x/f", "f\n");
+    s.ok("-path t -a --in-place");
+    s.ok(job).says("would double");
+    assert_eq!(s.lines("out"), ["a", "y/c", "y/d"]);
+}
+
+#[test]
+fn kept_sources_that_another_job_packed_and_removed_are_not_packed_again() {
+    let s = with_files(&[("t/new/a", "a\n"), ("t/new/b", "b\n")]);
+    s.ok("-path t -a -opath out");
+    s.ok("-path t/new -opath t/old --sources delete");
+    s.ok("-path t -a -opath out").says("Nothing new");
+    assert_eq!(s.lines("out"), ["a", "b"]);
+}
