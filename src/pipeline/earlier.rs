@@ -1,16 +1,18 @@
 //! Disposing of sources that are in outputs already.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rayon::prelude::*;
 
 use super::Run;
 use super::claiming::Claimed;
 use super::summary::Fate;
-use crate::ledger::{self, Role, Unit};
+use crate::format::{self, Format};
+use crate::ledger::{self, Entry, Role, Unit};
 use crate::scan::FileId;
+use crate::storage::Location;
 use crate::write::{Aside, why_wait};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Sources in one commit.
 const BATCH: usize = 50_000;
@@ -72,18 +74,43 @@ impl Run<'_, '_> {
             .flat_map(|&file| self.history.holders(file))
             .collect();
         let (job, outputs) = (self.job, &self.history.outputs);
+        let records = self.records_in(&holders)?;
         let check = |holder: usize| {
             job.control.check()?;
             let record = &outputs[holder].record;
             let output = job.root.join(&record.path);
-            let sound = ledger::matches(&output, record.size, record.crc32)?
-                || (record.delivered && !output.exists()?);
+            let sound = match ledger::matches(&output, record.size, record.crc32)? {
+                true => (records.get(&record.id)).map_or(Ok(true), |&count| {
+                    has_records(&output, record.format, count)
+                })?,
+                false => record.delivered && !output.exists()?,
+            };
             Ok((!sound).then_some(holder))
         };
         holders
             .into_par_iter()
             .filter_map(|holder| check(holder).transpose())
             .collect()
+    }
+
+    /// How many records went into each of the `holders` that is made of records, by its id.
+    fn records_in(&self, holders: &BTreeSet<usize>) -> Result<HashMap<String, u64>> {
+        let outputs = holders.iter().map(|&at| &self.history.outputs[at].record);
+        let mut records: HashMap<_, _> = outputs
+            .filter(|output| output.format.merges_records() || output.format == Format::Sequence)
+            .map(|output| (output.id.clone(), 0u64))
+            .collect();
+        if let Some(ledger) = self.family.own.as_ref().filter(|_| !records.is_empty()) {
+            ledger.read(None, &mut |entry| {
+                if let Entry::Source(output, _, source) = entry
+                    && let Some(count) = records.get_mut(&output.id)
+                {
+                    *count = count.saturating_add(source.place().length);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(records)
     }
 
     fn dispose(&mut self, files: &[FileId]) -> Result<()> {
@@ -118,5 +145,13 @@ impl Run<'_, '_> {
         };
         let outcomes = ledger.commit(units, Vec::new(), true, |_, _| Ok(()))?;
         (outcomes.iter()).try_for_each(|outcome| self.book_claims(outcome, &claimed))
+    }
+}
+
+/// Whether a reader that opens `output` finds `count` records.
+fn has_records(output: &Location, format: Format, count: u64) -> Result<bool> {
+    match format::count_records(format, ledger::input(output)?) {
+        Err(error) if error.is(ErrorKind::BadData) => Ok(false),
+        found => Ok(found? == Some(count)),
     }
 }

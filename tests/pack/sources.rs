@@ -103,3 +103,25 @@ fn a_claim_that_no_ledger_explains_is_reported_and_kept() {
         .says(".cmb-0123-4.claim");
     assert_eq!(s.read("in/.cmb-0123-4.claim"), "precious\n");
 }
+
+#[test]
+fn delete_added_later_counts_the_records_of_outputs() {
+    let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/records");
+    for name in ["snappy.parquet", "zlib.orc", "null.avro", "block.seq"] {
+        let (s, content) = (with_files(&[]), std::fs::read(fixtures.join(name)).unwrap());
+        s.write("in/a", &content).write("in/b", &content);
+        s.ok("-path in -opath out");
+        // The manifest of a run that wrote fewer records than it read.
+        let manifest = "out/.combiner/.manifest-000001-000001.jsonl";
+        let sound = s.read(manifest);
+        let body = &sound[..sound.rfind("{\"end_crc32\"").unwrap()];
+        let body = body.replacen("\"offset\":", "\"length\":7,\"offset\":", 1);
+        let crc = crc32fast::hash(body.as_bytes());
+        s.write(manifest, format!("{body}{{\"end_crc32\":{crc}}}\n"));
+        let job = "-path in -opath out --sources delete";
+        s.run(job).exits(1).says("is damaged; remove that");
+        assert_eq!(s.ls("in"), ["a", "b"]);
+        s.write(manifest, sound).ok(job);
+        assert_eq!(s.ls("in"), [""; 0]);
+    }
+}
