@@ -4,8 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use globset::{GlobBuilder, GlobSet};
+use globset::{Glob, GlobBuilder};
 use jiff::Timestamp;
+use regex::RegexSet;
 
 use crate::names::is_hidden;
 use crate::{Error, Result, show};
@@ -34,7 +35,7 @@ pub struct Selection {
 /// Globs over base names.
 #[derive(Clone, Debug)]
 pub struct NameSet {
-    globs: GlobSet,
+    globs: RegexSet,
     patterns: Vec<String>,
 }
 
@@ -57,23 +58,23 @@ impl NameSet {
         };
         let globs = patterns.iter().map(glob).collect::<Result<Vec<_>>>()?;
         Ok(Self {
-            globs: GlobSet::new(globs).map_err(Error::usage)?,
+            globs: RegexSet::new(globs.iter().map(over_characters)).map_err(Error::usage)?,
             patterns: patterns.to_vec(),
         })
     }
 
     pub fn has(&self, name: &OsStr) -> bool {
-        !self.globs.is_empty() && self.globs.is_match(name)
+        !self.globs.is_empty() && self.globs.is_match(&name.to_string_lossy())
     }
 
     /// With no globs at all, every name is admitted.
     pub fn admits(&self, name: &OsStr) -> bool {
-        self.globs.is_empty() || self.globs.is_match(name)
+        self.globs.is_empty() || self.has(name)
     }
 
     /// Whether a glob that matches `name` also has the property `plain`.
     fn spells_out(&self, name: &OsStr, plain: impl Fn(&str) -> bool) -> bool {
-        let mut matching = self.globs.matches(name).into_iter();
+        let mut matching = self.globs.matches(&name.to_string_lossy()).into_iter();
         matching.any(|index| plain(&self.patterns[index]))
     }
 
@@ -81,6 +82,23 @@ impl NameSet {
     pub fn hides(&self, name: &OsStr) -> bool {
         is_hidden(name) && !self.spells_out(name, |glob| is_hidden(glob.as_ref()))
     }
+}
+
+/// A glob's regex works on bytes, and spells those beyond ASCII as `\xNN`. In this one, `?` and
+/// `[..]` stand for a character, as in a shell.
+fn over_characters(glob: &Glob) -> String {
+    let (mut regex, mut rest) = (b"(?s)".to_vec(), glob.regex().trim_start_matches("(?-u)"));
+    while let Some((before, escape)) = rest.split_once('\\') {
+        regex.extend(before.bytes());
+        let digits = escape.strip_prefix('x').and_then(|hex| hex.get(..2));
+        let byte = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        match byte {
+            Some(byte) => regex.push(byte),
+            None => regex.extend([b'\\', escape.as_bytes()[0]]),
+        }
+        rest = &escape[byte.map_or(1, |_| 3)..];
+    }
+    String::from_utf8_lossy(&regex).into_owned() + rest
 }
 
 /// A [`Selection`], ready to judge files.

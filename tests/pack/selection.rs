@@ -153,3 +153,23 @@ fn ages_select() {
         .says("older");
     assert_eq!(s.lines("out"), ["day"]);
 }
+
+#[test]
+fn wildcards_stand_for_characters() {
+    let names = ["e.log", "é.log", "ü.log", "日.log", "ab.log", r"\xc3"];
+    for (glob, wanted) in [
+        ("?.log", &["e.log", "é.log", "ü.log", "日.log"][..]),
+        ("??.log", &["ab.log"]),
+        ("[é日].log", &["é.log", "日.log"]),
+        ("[à-ï].*", &["é.log"]),
+        ("[!é].log", &["e.log", "ü.log", "日.log"]),
+        (r"\\xc3", &[r"\xc3"]),
+    ] {
+        let s = with_files(&[]);
+        for name in names {
+            s.write(format!("in/{name}"), format!("{name}\n"));
+        }
+        s.ok(&format!("-path in -opath out -name {glob}"));
+        assert_eq!(s.lines("out"), wanted, "{glob}");
+    }
+}
