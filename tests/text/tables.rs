@@ -80,7 +80,11 @@ fn a_lone_row_is_no_evidence_for_a_later_run() {
     let scratch = with_tables(&["ok,done\n"]);
     scratch.ok("-path in -opath out");
     (scratch.write("in/1.csv", "ok,done\n")).write("in/2.csv", "ok,done\n");
-    scratch.run("-path in -opath out").exits(1).says("--header");
+    scratch
+        .run("-path in -opath out")
+        .exits(0)
+        .says("only a header")
+        .says("--header");
     assert_eq!(texts(&scratch), ["ok,done\n"]);
 }
 
@@ -165,4 +169,16 @@ fn compacting_in_place_again_keeps_one_header() {
         (headers, lines.len() - headers),
         (scratch.ls("in").len(), 8)
     );
+}
+
+#[test]
+fn files_of_only_a_header_wait_without_failing_until_one_has_rows() {
+    let scratch = with_tables(&["id,name\n", "id,name\n", "id,name\r\n"]);
+    let job = "-path in -opath out --sources delete";
+    scratch.ok(job).says("only a header");
+    assert_eq!((scratch.ls("in").len(), scratch.ls("out").len()), (3, 0));
+    scratch.write("in/3.csv", "id,name\n1,ann\n");
+    scratch.ok(job);
+    assert_eq!(texts(&scratch), ["id,name\n1,ann\n"]);
+    assert_eq!(scratch.ls("in"), [""; 0]);
 }

@@ -19,6 +19,14 @@ fn unclear(own: Signature) -> Error {
     ))
 }
 
+/// Such files most likely add nothing, which is no failure. But they stay, in case they are data.
+fn header_only(own: Signature) -> Error {
+    Error::refused(format!(
+        "seems to hold only a header ({}); --header yes or --header no takes it",
+        excerpt(own.row.as_bytes())
+    ))
+}
+
 /// The files that start with the same row.
 #[derive(Default)]
 struct Start {
@@ -94,7 +102,13 @@ impl<'a> Set<'a> {
         let Some(own) = Signature::of(kind) else {
             return Ok(kind.clone());
         };
-        let first_row = self.decide(own).ok_or_else(|| unclear(own))?;
+        let first_row = self.decide(own).ok_or_else(|| {
+            let repeated = self.evidence(own).is_some_and(|(start, _)| start.files > 1);
+            match repeated && own.first_row == FirstRow::Alone {
+                true => header_only(own),
+                false => unclear(own),
+            }
+        })?;
         Ok(Kind {
             signature: Some(own.taken_as(first_row)),
             ..kind.clone()
