@@ -120,18 +120,21 @@ pub fn refuse_bucketed(listing: &Listing) -> Result<()> {
 /// The newest file of each Kafka partition, from whose name Kafka Connect recovers its offset.
 pub fn newest_of_kafka_partitions(listing: &Listing) -> Vec<FileId> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)^(.+\+\d+)\+\d+\+(\d+)(\.|$)").expect("the pattern is valid")
+        Regex::new(r"(?-u)^((.+)\+\d+)\+\d+\+(\d+)(\.|$)").expect("the pattern is valid")
     });
-    let mut newest = HashMap::<&[u8], (u64, Vec<FileId>)>::new();
+    let mut newest = HashMap::<_, (u64, Vec<FileId>)>::new();
     for id in listing.ids() {
         let name = listing.file(id).name.as_bytes();
         let Some(found) = name.contains(&b'+').then(|| NAME.captures(name)).flatten() else {
             continue;
         };
-        let end = String::from_utf8_lossy(&found[2])
+        let end = String::from_utf8_lossy(&found[3])
             .parse()
             .unwrap_or(u64::MAX);
-        let (best, files) = newest.entry(&name[..found[1].len()]).or_default();
+        // Each connector has a directory named for the topic, and offsets of its own.
+        let mut above = listing.dir_of(id).location.path.ancestors();
+        let home = above.find(|dir| dir.file_name() == Some(OsStr::from_bytes(&found[2])));
+        let (best, files) = newest.entry((home, &name[..found[1].len()])).or_default();
         if end > *best {
             (*best, *files) = (end, Vec::new());
         }

@@ -188,3 +188,16 @@ fn a_survey_predicts_what_its_command_saves() {
     s.shell(survey["command"].as_str().unwrap()).exits(0);
     assert_eq!(s.visible("").len(), 17 - 14);
 }
+
+#[test]
+fn each_connector_of_a_topic_keeps_its_newest_file() {
+    let s = Scratch::new();
+    for (site, last) in [("prod", 90), ("test", 30)] {
+        for end in [10, 20, last] {
+            s.write(format!("k/{site}/ev/p=0/ev+0+{end}+{end}.txt"), "x\n");
+        }
+    }
+    s.ok("-path k -a --in-place");
+    assert_eq!(s.ls("k/prod/ev/p=0"), ["bigfile1.txt", "ev+0+90+90.txt"]);
+    assert_eq!(s.ls("k/test/ev/p=0"), ["bigfile1.txt", "ev+0+30+30.txt"]);
+}
