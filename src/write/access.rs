@@ -48,7 +48,7 @@ impl Gates {
             return Ok(gate.clone());
         }
         let gate = match dir.stat()?.map(|stat| stat.access) {
-            Some(access) if access.mode & 0o001 != 0 => Gate::Everyone,
+            Some(access) if access.mode & 0o011 == 0o011 => Gate::Everyone,
             Some(access) if access.mode & 0o010 != 0 && access.acl.is_none() => {
                 Gate::Group(access.group)
             }
@@ -119,7 +119,8 @@ fn allowed_by_all(writer: &Writer, members: &[Member]) -> Result<(u32, Option<Pr
     for file in files {
         let (access, dir) = (&file.access, &listing.dirs[file.dir as usize].location);
         let gate = writer.gates.of(dir, Some(writer.home))?;
-        mode &= access.mode;
+        // A group that a source keeps out would count among the others of an output.
+        mode &= access.mode & (0o770 | access.mode >> 3);
         match gate {
             Gate::Everyone => {}
             _ if writer.gates.of(writer.home, None)? == Gate::Nobody => {}

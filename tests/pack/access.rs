@@ -78,3 +78,9 @@ fn as_root_an_ordinary_user_leaves_what_it_cannot_read_own_or_see_the_writers_of
         .says("Packed 1 file");
     assert_eq!(s.ls("t/dt=0"), ["part-2.log"]);
 }
+
+#[test]
+fn a_group_that_is_kept_out_does_not_get_in_as_others() {
+    assert_eq!(modes("chmod 604 in/a"), "600 600 ");
+    assert_eq!(modes("chmod 705 in/sub"), "600 600 ");
+}
