@@ -7,6 +7,7 @@ mod support;
 
 mod access;
 mod checksums;
+mod compatibility;
 mod crashes;
 mod faults;
 mod flags;

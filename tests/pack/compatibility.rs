@@ -1,0 +1,58 @@
+//! Every release must work with `fixtures/manifest-1`, whose `packed` was written by
+//! `combiner -size 400b -path /srv/sources -a -opath /srv/packed`. Never write it again.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use crate::Scratch;
+
+fn with_fixture() -> Scratch {
+    let s = Scratch::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/manifest-1");
+    s.shell(&format!("cp -r '{fixture}'/* .")).exits(0);
+    s
+}
+
+#[test]
+fn outputs_of_manifest_version_1_verify_and_give_back_their_sources() {
+    let s = with_fixture();
+    s.ok("verify packed").says("5 outputs").says("all intact");
+    s.ok("extract packed --to back");
+    s.shell("gunzip sources/old.log.gz").exits(0);
+    assert_eq!(s.tree("back"), s.tree("sources"));
+    let restored = fs::metadata(s.path("back/b.log")).unwrap();
+    assert_eq!(restored.mtime(), 1_767_225_600);
+    assert_eq!(restored.mode() & 0o777, 0o640);
+
+    s.write("packed/bigfile3", s.read("packed/bigfile3").to_uppercase());
+    s.run("verify packed").exits(1).says("cut.log");
+}
+
+#[test]
+fn a_ledger_of_manifest_version_1_is_continued() {
+    let s = with_fixture();
+    let mut expected = s.visible("packed");
+    for (source, output, content) in [
+        ("new/c.log", "bigfile5", "later\n"),
+        ("new/dt=1/c.csv", "dt=1/bigfile2.csv", "id,name\n4,elm\n"),
+    ] {
+        s.write(source, content);
+        expected.insert(output.into(), content.into());
+    }
+    s.ok("-size 400b -path new -a -opath packed");
+    assert_eq!(s.visible("packed"), expected);
+    s.ok("verify packed").says("7 outputs");
+    let both = s.ok("extract packed --to - -name [bc].log").stdout;
+    assert_eq!(both, "stopped\nlater\n");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn as_root_sources_in_a_manifest_of_version_1_are_not_packed_again() {
+    let s = with_fixture();
+    let job = "mount -t tmpfs none /srv; cp -r sources /srv; echo more >> /srv/sources/b.log; \
+        combiner -size 400b -path /srv/sources -a -opath packed";
+    s.shell(&format!("unshare --mount sh -ec '{job}'")).exits(0);
+    assert_eq!(s.read("packed/bigfile5"), "more\n");
+    assert_eq!(s.visible("packed").len(), 6);
+}
