@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use combiner::Stores;
 
+use crate::cluster::Cluster;
 use crate::scene::{Scene, assert_says, exits};
 
 const SOURCES: &[(&str, &str)] = &[
@@ -180,4 +181,29 @@ fn open_files_wait_deleted_ones_go_to_the_trash_and_bad_names_stop_the_run() {
     let said = exits(1, &mut scene.combiner("copy local hdfs://@/new"));
     assert_says(&said, &["12:30", "colon"]);
     assert_eq!(scene.cluster.names(&scene.dir), ["in", "out"]);
+}
+
+#[test]
+#[ignore = "needs Java and Maven"]
+fn a_second_cluster_is_kept_equal_to_the_first_through_a_compaction() {
+    let (first, cluster) = (Scene::new(), Cluster::start("plain"));
+    // The same path on both, so that only the cluster tells source from target.
+    let mut second = Scene::on(&cluster);
+    second.dir.clone_from(&first.dir);
+    let address = &cluster.options().settings;
+    let address = address.iter().find(|(key, _)| key == "fs.defaultFS");
+    let target = format!("{}{}/t", address.unwrap().1, second.dir);
+    let mirror = || first.run(&format!("copy -update -delete -p hdfs://@/t {target}"));
+
+    write(&first, "t", &[("a.log", "one\n"), ("b.log", "two\n")]);
+    assert_says(&mirror(), &["Copied 2 files"]);
+    write(&first, "t", &[("b.log", "owt\n"), ("c.log", "three\n")]);
+    assert_says(&mirror(), &["Copied 2 files", "Unchanged: 1 file"]);
+    assert_eq!(tree(&second, "t"), tree(&first, "t"));
+
+    first.run("-path hdfs://@/t --in-place");
+    assert_says(&mirror(), &["Deleted 3 files"]);
+    assert_eq!(second.lines("t"), ["one", "owt", "three"]);
+    assert_says(&first.run(&format!("verify {target}")), &["3 sources"]);
+    assert_says(&mirror(), &["No file to copy"]);
 }
