@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use combiner::{HdfsOptions, Selection};
 
 use super::copy::CopyArgs;
@@ -20,8 +20,7 @@ use super::values;
 use super::watch::WatchArgs;
 
 const EXAMPLES: &str = "\
-Packs small files into large ones, on local disk and HDFS.
-
+Packs small files into large ones, on local disk and HDFS:
   combiner -size 64 -path in -name \"*.log\" -opath out -a
   combiner -size 128 -path hdfs:///warehouse/events -a --in-place --min-age 1h";
 
@@ -50,6 +49,21 @@ pub struct Cli {
     pub pack: PackArgs,
     #[command(flatten)]
     pub common: Common,
+}
+
+impl Cli {
+    /// Parses the arguments, or prints help or an error and exits.
+    pub fn from_arguments(arguments: Vec<OsString>) -> Self {
+        let mut command = Self::command();
+        if arguments.iter().skip(1).all(|word| word == "-h") {
+            // Left to `--help`, so that the summary fits in 24 lines.
+            for name in ["flume", "slurper", "completions", "man"] {
+                command = command.mut_subcommand(name, |rare| rare.hide(true));
+            }
+        }
+        let matches = command.get_matches_from(arguments);
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
 }
 
 #[derive(Subcommand)]

@@ -16,6 +16,14 @@ pub fn rewrite(
     top: &Command,
 ) -> Result<Vec<OsString>, String> {
     let mut arguments: Vec<_> = arguments.into_iter().collect();
+    // Habits from other tools. Packing is the bare command, and help is a flag.
+    if arguments.get(1).is_some_and(|word| word == "help") {
+        arguments.remove(1);
+        arguments.push("--help".into());
+    }
+    if arguments.get(1).is_some_and(|word| word == "pack") {
+        arguments.remove(1);
+    }
     let subcommand = arguments.get(1).and_then(|name| top.find_subcommand(name));
     let command = subcommand.unwrap_or(top);
     let globals = top.get_arguments().filter(|flag| flag.is_global_set());
@@ -97,13 +105,16 @@ mod tests {
     }
 
     #[test]
-    fn long_flags_gain_a_dash_and_nothing_else_changes() {
+    fn long_flags_gain_a_dash_and_values_never_change() {
         for (typed, parsed) in [
             ("c -size 64 -path=in -a", "c --size 64 --path=in -a"),
             (
                 "c -name -size -aq -Dk=v -D k=v",
                 "c --name -size -aq -Dk=v -D k=v",
             ),
+            ("c pack -path pack", "c --path pack"),
+            ("c help copy", "c copy --help"),
+            ("c help pack", "c --help"),
             ("c -help -sizee 1", "c --help --sizee 1"),
             (
                 "c extract out -name x -to - -- -json",

@@ -20,7 +20,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use combiner::{ErrorKind, Result, Stores};
 
 use args::{Cli, Command};
@@ -32,7 +32,7 @@ const LOCKED: u8 = 3;
 
 pub fn main() -> ExitCode {
     let cli = match dashes::rewrite(std::env::args_os(), &Cli::command()) {
-        Ok(arguments) => Cli::parse_from(arguments),
+        Ok(arguments) => Cli::from_arguments(arguments),
         Err(message) => {
             console::complain("error", message);
             return WRONG_USAGE.into();

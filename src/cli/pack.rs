@@ -116,7 +116,7 @@ struct OutputArgs {
 #[command(next_help_heading = "Formats")]
 struct FormatArgs {
     /// Read every file as text, raw, csv, tsv, jsonl, json, parquet, orc, avro or sequence-file,
-    /// or put each whole into a container: sequence or har [default: recognise each file]
+    /// or put each whole into a container: sequence or har. It converts nothing [default: recognise each file]
     #[arg(long, value_parser = values::named::<Format>, hide_short_help = true)]
     format: Option<Format>,
     /// none, gzip, bzip2, zstd, snappy, lz4 or deflate [default: the sources' codec]

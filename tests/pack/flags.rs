@@ -138,10 +138,10 @@ fn short_help_fits_a_screen_and_the_manual_is_generated() {
     let s = Scratch::new();
     let help = s.ok("-h").says("combiner -size 64 -path in").stdout;
     assert!(
-        help.lines().count() <= 32 && help.lines().all(|line| line.len() <= 80),
+        help.lines().count() <= 24 && help.lines().all(|line| line.len() <= 80),
         "{help}"
     );
-    s.ok("--help").says("--group-by");
+    s.ok("--help").says("--group-by").says("slurper");
     s.ok("--version").says(env!("CARGO_PKG_VERSION"));
     s.ok("completions bash").says("--in-place");
     s.ok("man").says("COMBINER EXTRACT");
