@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::scan::{FileId, Listing};
 use crate::storage::{Location, Version};
 use crate::{Error, ErrorKind, Result};
 
@@ -74,14 +73,6 @@ impl FileEvent<'_> {
             target: None,
             crc32: None,
             reason: None,
-        }
-    }
-
-    pub(crate) fn listed(status: FileStatus, listing: &Listing, id: FileId) -> Self {
-        let file = listing.file(id);
-        Self {
-            listed: Some((file.version, file.access.mode)),
-            ..Self::new(status, listing.location(id))
         }
     }
 }

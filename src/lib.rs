@@ -42,6 +42,7 @@ pub mod show;
 mod spell;
 pub mod storage;
 mod survey;
+mod threads;
 mod watch;
 mod write;
 

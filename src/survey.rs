@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::plan::{self, Grouper, Item, Layout};
 use crate::scan::{self, Filter, Listing, Root, tables};
 use crate::{Control, ErrorKind, Failure, Result, Selection, SmallBelow, Stores};
-use crate::{FormatOptions, format, pipeline};
+use crate::{FormatOptions, format, pipeline, threads};
 
 /// The histogram's classes end at 1 KB, 4 KB, 16 KB, and so on; the last has no end.
 const CLASSES: u32 = 12;
@@ -86,7 +86,7 @@ pub fn survey(options: &SurveyOptions, stores: &Stores, control: &Control) -> Re
     let bases = || roots.iter().map(|root| &root.base);
     let remote = bases().any(|base| base.storage.traits().remote);
     let filter = Filter::new(&options.selection)?;
-    let pool = pipeline::thread_pool(pipeline::thread_count(None, remote))?;
+    let pool = threads::thread_pool(threads::thread_count(None, remote))?;
     let listing = pool.install(|| scan::scan(&roots, &filter, control))?;
 
     let block = bases()

@@ -24,9 +24,9 @@ pub use summary::CopySummary;
 
 use crate::ledger::{Family, Ledger};
 use crate::mapreduce::Engine;
-use crate::pipeline::{thread_count, thread_pool};
 use crate::scan::{self, Filter, Listing, Root};
 use crate::storage::{Location, Stores};
+use crate::threads::{thread_count, thread_pool};
 use crate::{Control, Error, ErrorKind, Result, Selection};
 use atomic::WorkDir;
 use attributes::{SourceDirs, Troubles};

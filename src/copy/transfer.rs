@@ -11,9 +11,9 @@ use super::{Existing, Job, compare};
 use crate::format::{Format, FormatOptions, Kind};
 use crate::ledger::{self, IfTaken, Ledger, OutputName, Staged};
 use crate::mapreduce::Engine;
-use crate::pipeline::thread_count;
 use crate::plan::{Item, Target, Task};
 use crate::storage::{Blocks, Location};
+use crate::threads::thread_count;
 use crate::write::{Aside, Oversize, Settings, Unit, Writer, Written};
 use crate::{Error, ErrorKind, Progress, Result, names};
 

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use super::spool::{self, Spool};
 use super::streaming::COUNTER;
 use super::wire::{Brief, DoneOutput, DoneUnit, Order, Receipt, decode};
-use crate::pipeline::thread_pool;
 use crate::scan::{FileId, Listing};
 use crate::storage::{HdfsOptions, Location, Stores, Temporary};
+use crate::threads::thread_pool;
 use crate::write::{Settings, Unit, Writer, Written};
 use crate::{Control, Error, ErrorKind, Result, ledger};
 

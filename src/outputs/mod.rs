@@ -15,7 +15,7 @@ pub use verify::{Damage, Verified, verify};
 use crate::ledger::{Entry, Ledger, Sift};
 use crate::scan::{self, Filter, Root};
 use crate::storage::{FileKind, Location, Stores};
-use crate::{Control, Error, ErrorKind, Result, pipeline};
+use crate::{Control, Error, ErrorKind, Result, threads};
 
 /// The outputs at or below one path, whichever ledgers record them.
 struct Packed<'a> {
@@ -101,7 +101,7 @@ fn in_pool<T: Send>(
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
     let remote = stores.split(path)?.0.traits().remote;
-    pipeline::thread_pool(pipeline::thread_count(None, remote))?.install(work)
+    threads::thread_pool(threads::thread_count(None, remote))?.install(work)
 }
 
 /// Sums what is read through it.

@@ -27,7 +27,7 @@ use std::collections::HashMap;
 
 pub(crate) use feed::{Feed, Turn, Verdict, free_place, leave_reason};
 pub use options::{PackOptions, Size, SmallBelow, Sources};
-pub use setup::{IN_PLACE_CAP, thread_count, thread_pool};
+pub use setup::IN_PLACE_CAP;
 pub(crate) use setup::{Job, jobs};
 pub use summary::{Failure, OutputSummary, Skipped, Summary};
 

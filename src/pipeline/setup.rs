@@ -11,9 +11,10 @@ use crate::ledger::Disposal;
 use crate::mapreduce::Engine;
 use crate::plan::{Grouper, Layout};
 use crate::scan::{Dir, Filter, Root};
-use crate::storage::{Blocks, Location, Stores, descriptor_limit};
+use crate::storage::{Blocks, Location, Stores};
+use crate::threads::{thread_count, thread_pool};
 use crate::write::Settings;
-use crate::{Control, Error, ErrorKind, Result, names, show};
+use crate::{Control, Error, Result, names, show};
 
 const MB: u64 = 1 << 20;
 /// The cap in place on a storage without blocks.
@@ -66,25 +67,6 @@ pub fn jobs<'a>(
             by_base.into_values().map(at_base).collect()
         }
     }
-}
-
-/// Threads that wait on a disk or a network use no core, so there are more of them than cores.
-pub fn thread_count(wanted: Option<usize>, remote: bool) -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let default = if remote { 16 } else { cores.clamp(8, 32) };
-    wanted
-        .unwrap_or(default)
-        .min(descriptor_limit() / 10)
-        .clamp(1, 1024)
-}
-
-/// A pool whose one extra thread is for the caller that drives the others.
-pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(threads + 1)
-        .stack_size(8 << 20)
-        .build();
-    pool.map_err(|error| Error::new(ErrorKind::Io, format!("cannot start threads: {error}")))
 }
 
 impl<'a> Job<'a> {

@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::Error;
 use crate::storage::{Access, Blocks, FileRef, Location, Version};
+use crate::{Error, FileEvent, FileStatus};
 
 /// A file's index in [`Listing::files`].
 pub type FileId = u32;
@@ -83,5 +83,15 @@ impl Listing {
 
     pub fn ids(&self) -> std::ops::Range<FileId> {
         0..self.files.len() as FileId
+    }
+}
+
+impl FileEvent<'_> {
+    pub(crate) fn listed(status: FileStatus, listing: &Listing, id: FileId) -> Self {
+        let file = listing.file(id);
+        Self {
+            listed: Some((file.version, file.access.mode)),
+            ..Self::new(status, listing.location(id))
+        }
     }
 }

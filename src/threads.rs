@@ -1,0 +1,23 @@
+//! How many threads a command gets, and the pool that holds them.
+
+use crate::storage::descriptor_limit;
+use crate::{Error, ErrorKind, Result};
+
+/// Threads that wait on a disk or a network use no core, so there are more of them than cores.
+pub fn thread_count(wanted: Option<usize>, remote: bool) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let default = if remote { 16 } else { cores.clamp(8, 32) };
+    wanted
+        .unwrap_or(default)
+        .min(descriptor_limit() / 10)
+        .clamp(1, 1024)
+}
+
+/// A pool whose one extra thread is for the caller that drives the others.
+pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads + 1)
+        .stack_size(8 << 20)
+        .build();
+    pool.map_err(|error| Error::new(ErrorKind::Io, format!("cannot start threads: {error}")))
+}
