@@ -26,7 +26,10 @@ Columns = dict[str, list[Any]]
 def write_avro(columns: Columns, path: Path) -> None:
     types = ["long", "long", "double", "string"]
     fields = [{"name": n, "type": t} for n, t in zip(columns, types, strict=True)]
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    rows = (
+        dict(zip(columns, row, strict=True))
+        for row in zip(*columns.values(), strict=True)
+    )
     with path.open("wb") as file:
         schema = {"type": "record", "name": "row", "fields": fields}
         fastavro.writer(file, schema, rows, codec="deflate")
@@ -36,7 +39,9 @@ def write_sequence(columns: Columns, path: Path) -> None:
     def text(value: str) -> bytes:
         return bytes([len(value)]) + value.encode()
 
-    classes = text("org.apache.hadoop.io.LongWritable") + text("org.apache.hadoop.io.Text")
+    classes = text("org.apache.hadoop.io.LongWritable") + text(
+        "org.apache.hadoop.io.Text"
+    )
     parts = [b"SEQ\x06", classes, bytes(6), random.randbytes(16)]
     for key, *_, name in zip(*columns.values(), strict=True):
         parts.append(struct.pack(">iiq", 9 + len(name), 8, key) + text(name))
@@ -44,7 +49,9 @@ def write_sequence(columns: Columns, path: Path) -> None:
 
 
 WRITERS: dict[str, Callable[[Columns, Path], None]] = {
-    "parquet": lambda columns, path: pyarrow.parquet.write_table(pa.table(columns), path),
+    "parquet": lambda columns, path: pyarrow.parquet.write_table(
+        pa.table(columns), path
+    ),
     "orc": lambda columns, path: pyarrow.orc.write_table(
         pa.table(columns), str(path), compression="zlib"
     ),
@@ -77,7 +84,9 @@ def copy_with_duckdb(directory: str, output: str) -> None:
     connection = duckdb.connect()
 
     def job() -> None:
-        connection.execute("COPY (FROM read_parquet($1)) TO $2", [f"{directory}/*", output])
+        connection.execute(
+            "COPY (FROM read_parquet($1)) TO $2", [f"{directory}/*", output]
+        )
         with Path(output).open("rb") as file:
             os.fsync(file.fileno())
 
@@ -86,7 +95,9 @@ def copy_with_duckdb(directory: str, output: str) -> None:
 
 def start_spark() -> SparkSession:
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    builder = SparkSession.builder.master("local[*]").config("spark.ui.enabled", "false")
+    builder = SparkSession.builder.master("local[*]").config(
+        "spark.ui.enabled", "false"
+    )
     builder = builder.config("spark.ui.showConsoleProgress", "false")
     spark = builder.config("spark.driver.memory", "4g").getOrCreate()
     spark.sparkContext.setLogLevel("ERROR")
@@ -96,7 +107,13 @@ def start_spark() -> SparkSession:
 
 def coalesce(source: str, target: str) -> None:
     spark = start_spark()
-    timed(lambda: spark.read.text(source, recursiveFileLookup=True).coalesce(3).write.text(target))
+    timed(
+        lambda: (
+            spark.read.text(source, recursiveFileLookup=True)
+            .coalesce(3)
+            .write.text(target)
+        )
+    )
 
 
 def rewrite(table: str) -> None:

@@ -87,17 +87,20 @@ fn extract_stays_inside_its_directory() {
 
 #[test]
 fn a_damaged_or_newer_manifest_stops_every_command() {
-    let cases: [(&str, fn(&Scratch)); 5] = [
+    type Damage = fn(&Scratch);
+    let cases: [(&str, Damage); 5] = [
         ("damaged", |s| {
-            drop(s.write(
+            s.write(
                 MANIFEST,
                 s.read(MANIFEST).replace("\"offset\":5", "\"offset\":6"),
-            ))
+            );
         }),
         ("damaged", |s| {
-            drop(s.write(MANIFEST, &s.read(MANIFEST)[..200]))
+            s.write(MANIFEST, &s.read(MANIFEST)[..200]);
         }),
-        ("damaged", |s| drop(s.write(MANIFEST, ""))),
+        ("damaged", |s| {
+            s.write(MANIFEST, "");
+        }),
         ("outside", |s| {
             rewrite_manifest(s, "\"bigfile1\"", "\"../in/a\"")
         }),
