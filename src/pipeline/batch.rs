@@ -46,6 +46,8 @@ pub struct Batch {
     began: Option<Instant>,
     /// Sources to plan again, with their output directory and kind.
     pub again: Vec<(PathBuf, Kind, Item)>,
+    /// Those of them that an undone commit has renamed and put back.
+    pub put_back: Vec<FileId>,
     pub kinds: Kinds,
     cut: BTreeSet<FileId>,
     held_back: u64,
@@ -302,9 +304,17 @@ impl Run<'_, '_> {
             self.destination.release(&output.target, number);
         }
         let items = items_of(outputs.iter().flat_map(|output| &output.members));
+        if let Some(error) = &outcome.refusal {
+            for item in &items {
+                self.accounts.leave(item.file, Aside::Failed(error.clone()));
+            }
+        }
         let sound = items
             .into_iter()
             .filter(|item| self.accounts.fate(item.file) != Fate::Named);
+        if self.job.settings.disposing {
+            batch.put_back.extend(sound.clone().map(|item| item.file));
+        }
         let (dir, kind) = (&outputs[0].target.dir, &outputs[0].kind);
         batch
             .again

@@ -18,7 +18,7 @@ use crate::{Progress, Result, names};
 impl Run<'_, '_> {
     pub(super) fn write_and_commit(&mut self, mut groups: Vec<Group>) -> Result<()> {
         let (job, listing) = (self.job, self.listing);
-        let writer = Writer::new(listing, &job.root, &job.settings, job.control, &job.pool);
+        let mut writer = Writer::new(listing, &job.root, &job.settings, job.control, &job.pool);
         let mut batch = Batch::default();
         groups
             .par_iter_mut()
@@ -40,6 +40,7 @@ impl Run<'_, '_> {
             if !job.options.overwrite || batch.again.is_empty() {
                 self.commit(&mut batch)?;
             }
+            writer.note_put_back(&std::mem::take(&mut batch.put_back));
             groups = self.regroup(&mut batch)?;
         }
         self.commit(&mut batch)?;

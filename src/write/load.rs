@@ -184,7 +184,10 @@ impl<'a> Loader<'a> {
         let storage = |&file: &u32| &listing.dir_of(file).location.storage;
         let mut fetched = Vec::with_capacity(indexes.len());
         for files in files.chunk_by(|a, b| Arc::ptr_eq(storage(a), storage(b))) {
-            let refs: Vec<_> = files.iter().map(|&file| listing.file_ref(file)).collect();
+            let refs: Vec<_> = files
+                .iter()
+                .map(|&file| self.writer.file_ref(file))
+                .collect();
             fetched.extend(
                 storage(&files[0]).read_many(&refs, self.writer.settings.needs_closed_sources()),
             );

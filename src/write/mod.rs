@@ -14,12 +14,13 @@ mod place;
 mod source;
 mod task;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use access::Gates;
@@ -29,7 +30,7 @@ pub use source::why_wait;
 use crate::format::{FormatOptions, Kind};
 use crate::plan::{Item, Task};
 use crate::scan::{FileId, Listing};
-use crate::storage::{Blocks, Location};
+use crate::storage::{Blocks, FileRef, Location, Version};
 use crate::{Control, Error, ErrorKind, Result};
 
 /// Tasks of one source up to this size go to a lane together, up to this many.
@@ -141,6 +142,7 @@ pub struct Writer<'a> {
     gates: access::Gates,
     unfinished_tasks: AtomicUsize,
     abandoned: AtomicBool,
+    put_back: HashMap<FileId, Version>,
 }
 
 impl<'a> Writer<'a> {
@@ -164,12 +166,31 @@ impl<'a> Writer<'a> {
             gates: access::Gates::default(),
             unfinished_tasks: AtomicUsize::new(0),
             abandoned: AtomicBool::new(false),
+            put_back: HashMap::new(),
         }
     }
 
     /// For a root that will be moved into the directory `home`.
     pub fn bound_for(self, home: &'a Location) -> Self {
         Self { home, ..self }
+    }
+
+    /// Takes note of sources that a commit renamed and put back, which must not count as a change.
+    pub fn note_put_back(&mut self, files: &[FileId]) {
+        let listing = self.listing;
+        let examine = |&file: &FileId| {
+            let now = listing.location(file).stat().ok()??.version;
+            (listing.file(file).version.survives_as(&now)).then_some((file, now))
+        };
+        self.put_back
+            .par_extend(files.par_iter().filter_map(examine));
+    }
+
+    /// A source in the version that is to be read.
+    fn file_ref(&self, file: FileId) -> FileRef<'a> {
+        let listed = self.listing.file_ref(file);
+        let version = *self.put_back.get(&file).unwrap_or(&listed.version);
+        FileRef { version, ..listed }
     }
 
     /// Runs `tasks`, and calls `deliver` on this thread with their units, in plan order.

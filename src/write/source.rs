@@ -48,7 +48,7 @@ pub fn check_unchanged(
     reader: &dyn Reader,
 ) -> Result<storage::Writer, Rejected> {
     let (version, state) = reader.inspect().map_err(Aside::from_error)?;
-    if version != writer.listing.file(item.file).version || version.size != reader.size() {
+    if version != writer.file_ref(item.file).version || version.size != reader.size() {
         return Err(Ok(Aside::Skipped(Aside::CHANGED.into())));
     }
     Ok(state)

@@ -62,3 +62,24 @@ fn as_root_a_full_disk_is_waited_out_and_blames_no_file() {
     s.write("script", script);
     s.shell("unshare --mount bash -ex script").exits(0);
 }
+
+#[test]
+#[ignore = "needs root and setpriv"]
+fn as_root_a_source_that_cannot_be_deleted_holds_up_no_other() {
+    let s = Scratch::new();
+    s.write("in/a", "a\n");
+    let script = "mkdir in/sub; echo s > in/sub/s; chmod 777 in; WATCH -a --min-age 0 --sources delete || test $? = 1";
+    as_nobody(&s, script);
+    assert_eq!(s.lines("out"), ["a"]);
+    assert_eq!(s.ls_all("in"), ["sub"]);
+}
+
+#[test]
+#[ignore = "needs root and setpriv"]
+fn as_root_a_copy_that_may_not_be_replaced_fails_alone() {
+    let s = Scratch::new();
+    s.write("in/a", "new\n").write("in/b", "b\n");
+    let script = "chmod +t out; echo older > out/a; nobody copy --watch -update --once --settle 0 --min-age 0 in out || test $? = 1";
+    as_nobody(&s, script);
+    assert_eq!(s.lines("out"), ["b", "older"]);
+}
