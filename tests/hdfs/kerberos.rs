@@ -4,6 +4,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use crate::cluster::Cluster;
+use crate::running::{Running, eventually};
 use crate::scene::{Scene, assert_same, assert_says, exits};
 
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start("kerberos"));
@@ -84,4 +85,49 @@ fn missing_credentials_are_named_with_the_way_out() {
     let unaware = "-Dhadoop.security.authentication=simple -Dhadoop.rpc.protection=";
     fails(unaware, &["requires Kerberos", "HADOOP_CONF_DIR"]);
     assert_eq!(s.visible(""), ["in"]);
+}
+
+#[test]
+#[ignore = "needs Java and Maven"]
+fn a_watcher_waits_for_a_ticket_and_blames_no_file() {
+    let s = Scene::on(&CLUSTER);
+    let (lines, local) = (s.local_logs("in", 5, 1), s.local.path());
+    let shows = |metric: &str| {
+        std::fs::read_to_string(local.join("metrics")).is_ok_and(|text| text.contains(metric))
+    };
+    let mut watch = s.combiner(
+        "watch -path in -opath hdfs://@/out --settle 0 --max-wait 0 --sources delete \
+         --error-dir errors --metrics-file metrics",
+    );
+    watch.env("KRB5CCNAME", local.join("tickets"));
+    let watcher = Running::start(watch);
+    eventually(|| shows("stalled{path=\"in\"} 1"));
+    std::fs::copy(CLUSTER.dir.join("alice.tickets"), local.join("tickets")).unwrap();
+    eventually(|| shows("files_delivered{path=\"in\"} 5"));
+    assert_says(&watcher.stop(), &["Kerberos ticket", "trying again"]);
+    assert_same(&s.lines("out"), &lines);
+    assert!(!local.join("errors").exists());
+}
+
+#[test]
+#[ignore = "needs Java and Maven"]
+fn a_flume_sink_logs_in_with_its_keytab() {
+    let s = Scene::on(&CLUSTER);
+    let lines = s.local_logs("in", 5, 1);
+    let agent = format!(
+        "a.sources = r\na.sinks = k\na.sources.r.type = spooldir\na.sources.r.spoolDir = in\n\
+         a.sources.r.channels = c\na.sinks.k.channel = c\na.sinks.k.type = hdfs\n\
+         a.sinks.k.hdfs.path = hdfs://{}\na.sinks.k.hdfs.fileType = DataStream\n\
+         a.sinks.k.hdfs.kerberosPrincipal = alice@EXAMPLE.COM\na.sinks.k.hdfs.kerberosKeytab = {}\n",
+        s.at("out"),
+        CLUSTER.dir.join("all.keytab").display()
+    );
+    std::fs::write(s.local.path().join("conf"), agent).unwrap();
+    let mut flume = s.combiner("flume -n a -f conf --once --settle 0");
+    exits(
+        0,
+        flume.env("KRB5CCNAME", s.local.path().join("no-tickets")),
+    );
+    assert_same(&s.lines("out"), &lines);
+    assert_eq!(s.fs("-stat %u @/out/FlumeData.*"), "alice\n");
 }
