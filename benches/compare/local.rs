@@ -214,4 +214,18 @@ pub fn watch(track: &mut Track) {
     .peer("plain pack", format!("combiner {flags}"))
     .rounds(3)
     .run();
+
+    let places =
+        "SPOOL_DIR=$PWD/out/in CHANNEL_DIR=$PWD/out/channel OUTPUT_URI=file://$PWD/out/out";
+    let agent = "-n bench -f $PROJECT/benches/flume/agent.conf";
+    (track.race(
+        "a Flume agent's backlog of 4,000 files",
+        format!("{places} combiner flume {agent} -q --once --settle 0"),
+    ))
+    .on(logs("spool", 4000, 1024, 4000))
+    .setup("$PROJECT/benches/flume/agent fetch")
+    .reset("cp -r spool/d0 out/in; sync")
+    .peer("Flume", format!("{places} $PROJECT/benches/flume/drain"))
+    .rounds(1)
+    .run();
 }
