@@ -18,9 +18,26 @@ use super::values;
 /// DistCp's settings that would change the result.
 const UNSUPPORTED_SETTINGS: [&str; 2] = ["distcp.filters.class", "distcp.copy.listing.class"];
 
+/// What `-h` shows, so that it fits a screen.
+const EVERYDAY: [&str; 9] = [
+    "paths",
+    "update",
+    "overwrite",
+    "delete",
+    "preserve",
+    "atomic",
+    "copiers",
+    "dry_run",
+    "watch",
+];
+
 #[derive(Args)]
 #[command(
-    override_usage = "combiner copy [FLAGS] SRC... DST  |  combiner copy [FLAGS] -f LIST DST"
+    override_usage = "combiner copy [FLAGS] SRC... DST  |  combiner copy [FLAGS] -f LIST DST",
+    mut_args = |flag| {
+        let is_everyday = EVERYDAY.contains(&flag.get_id().as_str());
+        flag.hide_short_help(!is_everyday)
+    }
 )]
 pub struct CopyArgs {
     /// Files, directories or quoted globs, and last the target. With no scheme a path is local

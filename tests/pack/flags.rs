@@ -142,6 +142,8 @@ fn short_help_fits_a_screen_and_the_manual_is_generated() {
         "{help}"
     );
     s.ok("--help").says("--group-by").says("slurper");
+    assert!(s.ok("copy -h").says("--update").stdout.lines().count() <= 24);
+    s.ok("copy --help").says("--skipcrccheck");
     s.ok("--version").says(env!("CARGO_PKG_VERSION"));
     s.ok("completions bash").says("--in-place");
     s.ok("man").says("COMBINER EXTRACT");
