@@ -14,9 +14,25 @@ use super::log::Log;
 use super::pack::PackArgs;
 use super::values;
 
+/// Whether a flag of packing is one that a watcher refuses.
+fn is_refused(flag: &clap::Arg) -> bool {
+    let refused = [
+        "in-place",
+        "overwrite",
+        "small-below",
+        "report",
+        "run-id",
+        "report-database",
+        "engine",
+        "streaming-jar",
+        "node-binary",
+        "maps",
+    ];
+    flag.get_long().is_some_and(|long| refused.contains(&long))
+}
+
 #[derive(Args)]
-#[command(mut_arg("in_place", |flag| flag.hide(true)), mut_arg("overwrite", |flag| flag.hide(true)))]
-#[command(mut_arg("small_below", |flag| flag.hide(true)), mut_arg("report_dir", |flag| flag.hide(true)))]
+#[command(mut_args = |flag| if is_refused(&flag) { flag.hide(true) } else { flag })]
 #[command(mut_arg("opath", |flag| flag.help("Where the outputs go; %Y, %m, %d, %H and so on follow a file's mtime")))]
 #[command(mut_arg("dry_run", |flag| flag.help("Check the flags and the paths, and write nothing")))]
 pub struct WatchArgs {
