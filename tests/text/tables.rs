@@ -175,6 +175,8 @@ fn compacting_in_place_again_keeps_one_header() {
 fn files_of_only_a_header_wait_without_failing_until_one_has_rows() {
     let scratch = with_tables(&["id,name\n", "id,name\n", "id,name\r\n"]);
     let job = "-path in -opath out --sources delete";
+    let unlike = with_tables(&["id,name\n", "sku,price\n"]);
+    unlike.ok(job).says("only a header");
     scratch.ok(job).says("only a header");
     assert_eq!((scratch.ls("in").len(), scratch.ls("out").len()), (3, 0));
     scratch.write("in/3.csv", "id,name\n1,ann\n");

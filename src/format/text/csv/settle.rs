@@ -102,12 +102,9 @@ impl<'a> Set<'a> {
         let Some(own) = Signature::of(kind) else {
             return Ok(kind.clone());
         };
-        let first_row = self.decide(own).ok_or_else(|| {
-            let repeated = self.evidence(own).is_some_and(|(start, _)| start.files > 1);
-            match repeated && own.first_row == FirstRow::Alone {
-                true => header_only(own),
-                false => unclear(own),
-            }
+        let first_row = self.decide(own).ok_or_else(|| match own.first_row {
+            FirstRow::Alone => header_only(own),
+            _ => unclear(own),
         })?;
         Ok(Kind {
             signature: Some(own.taken_as(first_row)),
