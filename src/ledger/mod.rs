@@ -147,6 +147,13 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
+    /// Fails if the directory that `--state-dir` put the manifests in is gone.
+    pub fn check_state(&self) -> Result<()> {
+        let (root, state) = (&self.root, &self.state);
+        let gone = format!("the manifests of {root} were kept in {state}, which does not exist");
+        (state.exists()?.then_some(())).ok_or_else(|| Error::bad_data(gone))
+    }
+
     /// Tells other runs that this root's lock is worth waiting for.
     pub fn mark_watched(&self) -> Result<()> {
         let marker = self.root.join(names::LEDGER).join(WATCHED);

@@ -43,6 +43,8 @@ impl<'a> Packed<'a> {
                 found => ledgers.extend(found?),
             }
         }
+        let mut within = ledgers.iter().filter(|ledger| at.contains(&ledger.root));
+        within.try_for_each(Ledger::check_state)?;
         let packed = Self {
             at: at.clone(),
             ledgers,

@@ -137,3 +137,11 @@ fn a_partition_or_a_single_output_can_be_checked_alone() {
     s.write("plain/a", "a\n");
     s.run("verify plain").exits(1).says("no ledger");
 }
+
+#[test]
+fn outputs_whose_state_dir_is_gone_are_not_called_intact() {
+    let s = with_files(&[("in/a", "a\n")]);
+    s.ok("-path in -opath out --state-dir state");
+    s.shell("rm -r state").exits(0);
+    s.run("verify out").exits(1).says("which does not exist");
+}
