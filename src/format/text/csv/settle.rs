@@ -22,7 +22,7 @@ fn unclear(own: Signature) -> Error {
 /// Such files most likely add nothing, which is no failure. But they stay, in case they are data.
 fn header_only(own: Signature) -> Error {
     Error::refused(format!(
-        "seems to hold only a header ({}); --header yes or --header no takes it",
+        "its one row may be only a header ({}); --header yes or --header no takes it",
         excerpt(own.row.as_bytes())
     ))
 }

@@ -53,7 +53,6 @@ fn unclear_first_rows_fail_with_the_row_and_the_flag() {
     for texts in [
         &["ann,paris\nbo,rome\n"][..],
         &["ann,paris\nbo,rome\n", "cy,oslo\ndi,bern\n"],
-        &["ann,paris\n", "ann,paris\n"],
         &["ann,paris\nbo,paris\n", "ann,paris\ncy,rome\n"],
     ] {
         let packed = pack_as("t.csv", texts);
@@ -61,6 +60,15 @@ fn unclear_first_rows_fail_with_the_row_and_the_flag() {
         assert!(packed.outputs.is_empty());
         assert_eq!(with(Some(false), None, texts).texts(), [texts.concat()]);
     }
+}
+
+#[test]
+fn a_single_row_in_doubt_is_neither_dropped_nor_a_failure() {
+    let texts = ["ann,paris\n", "ann,paris\n"];
+    let packed = pack_as("t.csv", &texts);
+    packed.assert_failure(ErrorKind::Refused, "(ann, paris); --header yes");
+    assert!(packed.outputs.is_empty());
+    assert_eq!(with(Some(false), None, &texts).texts(), [texts.concat()]);
 }
 
 #[test]
