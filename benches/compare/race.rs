@@ -1,8 +1,7 @@
 //! Running contenders in turn, and reporting their median times.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
 
 use crate::workloads::Workload;
@@ -66,36 +65,19 @@ impl Track {
     }
 
     /// Runs a script that must succeed. Gives its seconds and its largest process's peak MB.
-    #[expect(
-        clippy::zombie_processes,
-        reason = "wait4 reaps it, and also tells its memory"
-    )]
     pub fn shell(&self, script: &str) -> (f64, f64) {
-        let mut command = Command::new("bash");
-        command
-            .args(["-eo", "pipefail", "-c", script])
-            .envs(self.environment.iter().cloned());
+        // GNU time, since a child of ours would inherit this process's peak.
+        let mut command = Command::new("time");
+        command.args(["-f", "%M", "bash", "-eo", "pipefail", "-c", script]);
+        command.envs(self.environment.iter().cloned());
         let start = Instant::now();
-        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-        let mut printed = String::new();
-        child
-            .stdout
-            .take()
-            .unwrap()
-            .read_to_string(&mut printed)
-            .unwrap();
-        // SAFETY: rusage is plain integers, and wait4 writes only through the two pointers.
-        let (status, usage) = unsafe {
-            let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-            libc::wait4(child.id() as _, &mut status, 0, &mut usage);
-            (status, usage)
-        };
+        let ran = command.output().expect("GNU time is installed");
         let elapsed = start.elapsed().as_secs_f64();
-        assert_eq!(status, 0, "this failed: {script}\n{printed}");
-        let own = printed
-            .rsplit_once("seconds=")
-            .map(|(_, own)| own.trim().parse().unwrap());
-        (own.unwrap_or(elapsed), usage.ru_maxrss as f64 / 1024.0)
+        let [printed, errors] = [&ran.stdout, &ran.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(ran.status.success(), "this failed: {script}\n{printed}{errors}");
+        let own = printed.rsplit_once("seconds=").map(|(_, own)| own.trim().parse().unwrap());
+        let peak: f64 = errors.lines().last().unwrap().parse().unwrap();
+        (own.unwrap_or(elapsed), peak / 1024.0)
     }
 }
 
