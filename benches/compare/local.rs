@@ -61,7 +61,8 @@ pub fn pack(track: &mut Track) {
             .beside("library", || {
                 pack_call(name, "out", &Stores::default(), |_| {})
             })
-            .beside("floor", || floor::read_everything(name))
+            .beside("read floor", || floor::read_everything(name))
+            .beside("write floor", || floor::write_as_much(workload))
             .run();
     }
     for workload in [TINY, SMALL, MEDIUM] {

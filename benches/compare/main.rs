@@ -1,6 +1,7 @@
 //! Times combiner beside the tools it replaces, and prints a Markdown table.
 //!
-//! `cargo bench -- [SUITE | SUITE/TEXT]...` runs whole suites, or the races whose names hold TEXT.
+//! `cargo bench -- [SUITE | SUITE/TEXT]...` runs whole suites, or the races whose names hold TEXT
+//! (several are separated by `|`).
 //! docs/benchmarks.md has the method and what each suite needs.
 
 #[path = "../../tests/support/cluster.rs"]

@@ -73,9 +73,15 @@ impl Track {
         let start = Instant::now();
         let ran = command.output().expect("GNU time is installed");
         let elapsed = start.elapsed().as_secs_f64();
-        let [printed, errors] = [&ran.stdout, &ran.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        assert!(ran.status.success(), "this failed: {script}\n{printed}{errors}");
-        let own = printed.rsplit_once("seconds=").map(|(_, own)| own.trim().parse().unwrap());
+        let [printed, errors] =
+            [&ran.stdout, &ran.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(
+            ran.status.success(),
+            "this failed: {script}\n{printed}{errors}"
+        );
+        let own = printed
+            .rsplit_once("seconds=")
+            .map(|(_, own)| own.trim().parse().unwrap());
         let peak: f64 = errors.lines().last().unwrap().parse().unwrap();
         (own.unwrap_or(elapsed), peak / 1024.0)
     }
@@ -124,15 +130,18 @@ impl<'a> Race<'a> {
         self
     }
 
-    pub fn run(self) {
+    pub fn run(mut self) {
         let track = self.track;
-        if !self.name.contains(&track.filter) {
+        if !track.filter.split('|').any(|text| self.name.contains(text)) {
             return;
         }
         self.workloads
             .iter()
             .for_each(|workload| workload.ensure(track));
         self.setup.iter().for_each(|script| _ = track.shell(script));
+        if let Ok(most) = std::env::var("COMBINER_BENCH_ROUNDS") {
+            self.rounds = self.rounds.min(most.parse().unwrap());
+        }
         let reset = format!("rm -rf out; mkdir out; sync\n{}", self.reset.join("\n"));
         let mut times = vec![Vec::new(); self.contenders.len()];
         let (mut memory, mut sizes) = (0f64, vec![0; times.len()]);
@@ -153,7 +162,9 @@ impl<'a> Race<'a> {
             }
         }
         track.shell("rm -rf out");
-        self.report(times, memory, &sizes);
+        if self.rounds > 0 {
+            self.report(times, memory, &sizes);
+        }
     }
 
     fn report(&self, mut times: Vec<Vec<f64>>, memory: f64, sizes: &[u64]) {

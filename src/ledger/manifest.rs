@@ -1,22 +1,20 @@
 //! The manifest format: JSON Lines that say which source is where. See docs/manifest.md.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{BufRead, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::lines::Lines;
 use crate::format::{Codec, Edits, Format, Place};
 use crate::storage::{Attributes, Blocks, Location, Sink, Temporary, Version};
 use crate::{Error, ErrorKind, Result};
 
 /// The format version of manifests and intents.
 pub const VERSION: u32 = 1;
-
-/// Far above any real line, and low enough that a damaged file is refused quickly.
-const LINE_LIMIT: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -195,21 +193,17 @@ fn plain_name(line: &[u8]) -> Option<&OsStr> {
 
 /// Calls `each` with every entry. Damage may show only at the end, after the last of them.
 pub fn read(file: &Location, sift: Sift, each: &mut dyn FnMut(Entry) -> Result<()>) -> Result<()> {
-    let mut stream = super::input(file)?.stream(0);
-    let (mut line, mut hasher) = (Vec::new(), crc32fast::Hasher::new());
+    let input = super::input(file)?;
+    let mut lines = Lines::new(input.stream(0));
     let (mut output, mut dir) = (None::<OutputRecord>, None::<DirRecord>);
     for number in 1.. {
-        line.clear();
-        (&mut stream)
-            .take(LINE_LIMIT)
-            .read_until(b'\n', &mut line)?;
+        let line = lines.next()?;
         let bad = |cause: &dyn std::fmt::Display| damaged(file, format!("line {number}: {cause}"));
-        let name = sift.and_then(|_| plain_name(&line));
+        let name = sift.and_then(|_| plain_name(line));
         if sift.zip(name).is_some_and(|(wants, name)| !wants(name)) {
-            hasher.update(&line);
             continue;
         }
-        let text = str::from_utf8(&line).map_err(|error| bad(&error))?;
+        let text = str::from_utf8(line).map_err(|error| bad(&error))?;
         if !text.ends_with('\n') {
             return Err(bad(&"it is cut short"));
         } else if number == 1 {
@@ -233,13 +227,22 @@ pub fn read(file: &Location, sift: Sift, each: &mut dyn FnMut(Entry) -> Result<(
             each(Entry::Output(output.insert(record)))?;
         } else {
             let trailer: Trailer = serde_json::from_str(text).map_err(|error| bad(&error))?;
-            if trailer.end_crc32 != hasher.finalize() || !stream.fill_buf()?.is_empty() {
+            // The input has summed the whole file as it went, this line included.
+            let mut expected = crc32fast::Hasher::new_with_initial(trailer.end_crc32);
+            expected.update(line);
+            if !lines.next()?.is_empty() || expected.finalize() != input.crc()? {
                 return Err(bad(&"the checksum does not match"));
             }
             break;
         }
-        hasher.update(&line);
     }
+    Ok(())
+}
+
+fn put_line(buffer: &mut Vec<u8>, record: &impl Serialize) -> Result<()> {
+    serde_json::to_writer(&mut *buffer, record)
+        .map_err(|error| Error::new(ErrorKind::Io, error))?;
+    buffer.push(b'\n');
     Ok(())
 }
 
@@ -255,6 +258,7 @@ pub struct ManifestWriter {
 
 impl ManifestWriter {
     const FLUSH_AT: usize = 1 << 20;
+    const STRETCHES_AT_ONCE: usize = 32;
 
     pub fn create(file: Location) -> Result<Self> {
         let file = Temporary::new(file);
@@ -302,10 +306,39 @@ impl ManifestWriter {
         Ok(())
     }
 
+    /// Adds the sources that `records` makes of each stretch, on all threads. They must not all be
+    /// empty.
+    pub fn stretches<T: Sync, I: Iterator<Item = SourceRecord>>(
+        &mut self,
+        stretches: &[T],
+        records: impl Fn(&T) -> (DirRecord, I) + Sync,
+    ) -> Result<()> {
+        let spell = |stretch: &T| {
+            let ((dir, mut sources), mut lines) = (records(stretch), Vec::new());
+            put_line(&mut lines, &dir)?;
+            sources.try_for_each(|source| put_line(&mut lines, &source))?;
+            Ok(lines)
+        };
+        self.output
+            .take()
+            .map_or(Ok(()), |output| self.line(&output))?;
+        self.dir = None;
+        for stretches in stretches.chunks(Self::STRETCHES_AT_ONCE) {
+            let spelled: Vec<_> = stretches.par_iter().map(spell).collect::<Result<_>>()?;
+            spelled
+                .iter()
+                .for_each(|lines| self.buffer.extend_from_slice(lines));
+            self.flush_if_full()?;
+        }
+        Ok(())
+    }
+
     fn line(&mut self, record: &impl Serialize) -> Result<()> {
-        serde_json::to_writer(&mut self.buffer, record)
-            .map_err(|e| Error::new(ErrorKind::Io, e))?;
-        self.buffer.push(b'\n');
+        put_line(&mut self.buffer, record)?;
+        self.flush_if_full()
+    }
+
+    fn flush_if_full(&mut self) -> Result<()> {
         if self.buffer.len() >= Self::FLUSH_AT {
             self.hasher.update(&self.buffer);
             let next = Vec::with_capacity(Self::FLUSH_AT + 4096);

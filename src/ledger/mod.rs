@@ -8,6 +8,7 @@ mod commit;
 mod digest;
 mod family;
 mod intent;
+mod lines;
 mod manifest;
 mod notes;
 mod recover;

@@ -26,6 +26,9 @@ const COMMIT_SOURCES: usize = 50_000;
 const COMMIT_UNITS: usize = 2000;
 const COMMIT_AGE: Duration = Duration::from_secs(30);
 
+/// How many manifest lines one thread spells at a time.
+const STRETCH: usize = 512;
+
 /// An output that waits for its commit.
 struct Pending {
     /// Its unit's index.
@@ -344,24 +347,18 @@ fn describe(
         delivered: job.feed.is_some(),
         superseded: false,
     });
-    for members in output
-        .members
-        .chunk_by(|a, b| listing.file(a.file).dir == listing.file(b.file).dir)
-    {
+    let same_dir = |a: &Member, b: &Member| listing.file(a.file).dir == listing.file(b.file).dir;
+    let by_dir = output.members.chunk_by(same_dir);
+    let stretches: Vec<_> = by_dir.flat_map(|members| members.chunks(STRETCH)).collect();
+    manifest.stretches(&stretches, |&members| {
         let dir = listing.dir_of(members[0].file);
-        let dir = DirRecord {
-            uri: dir.location.uri(),
-            relative: dir.relative.clone(),
-        };
-        for member in members {
+        let (uri, relative) = (dir.location.uri(), dir.relative.clone());
+        let sources = members.iter().map(|member| {
             let gone = !going.is_empty() && going.contains(&member.file);
-            manifest.source(
-                &dir,
-                &source_record(member, listing.file(member.file), gone),
-            )?;
-        }
-    }
-    Ok(())
+            source_record(member, listing.file(member.file), gone)
+        });
+        (DirRecord { uri, relative }, sources)
+    })
 }
 
 fn source_record(member: &Member, file: &File, gone: bool) -> SourceRecord {

@@ -142,7 +142,7 @@ impl Placer<'_> {
         let block_bytes = self.loader.block_bytes();
         let side_by_side = match lead.merger.is_verbatim() {
             true => 1,
-            false => (writer.spare_threads() as u64)
+            false => (writer.spare_threads(false) as u64)
                 .min(WINDOW / block_bytes)
                 .max(1),
         };

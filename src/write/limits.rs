@@ -6,11 +6,9 @@ use std::time::{Duration, Instant};
 
 use crate::{Control, Result};
 
-/// The source bytes that all threads together hold.
-const MEMORY: u64 = 96 << 20;
-
-#[derive(Default)]
+/// An amount that all threads share.
 pub struct Budget {
+    pub total: u64,
     held: Mutex<u64>,
     freed: Condvar,
     /// Changed only while `held` is locked.
@@ -21,9 +19,19 @@ pub struct Budget {
 pub struct Permit<'a>(&'a Budget, u64);
 
 impl Budget {
-    /// Waits for room. The caller must hold no other permit.
+    pub fn new(total: u64) -> Self {
+        let (held, freed, waiting) = Default::default();
+        Self {
+            total,
+            held,
+            freed,
+            waiting,
+        }
+    }
+
+    /// Waits for room. The caller must hold no other permit of this budget.
     pub fn take(&self, bytes: u64) -> Permit<'_> {
-        let over = |held: &mut u64| *held > 0 && *held + bytes > MEMORY;
+        let over = |held: &mut u64| *held > 0 && *held + bytes > self.total;
         let held = self.held.lock().unwrap();
         self.waiting.fetch_add(1, Relaxed);
         let mut held = self.freed.wait_while(held, over).unwrap();
@@ -34,7 +42,7 @@ impl Budget {
 
     pub fn try_take(&self, bytes: u64) -> Option<Permit<'_>> {
         let mut held = self.held.lock().unwrap();
-        (*held + bytes <= MEMORY).then(|| {
+        (*held + bytes <= self.total).then(|| {
             *held += bytes;
             Permit(self, bytes)
         })

@@ -37,6 +37,11 @@ use crate::{Control, Error, ErrorKind, Result};
 const TINY: u64 = 64 << 10;
 const LONGEST_SHARE: usize = 256;
 
+/// The source bytes that all threads together hold.
+const MEMORY: u64 = 96 << 20;
+/// A task with this many sources keeps all threads busy by itself.
+const CROWDED: usize = 8192;
+
 /// What becomes of a file that is larger than the cap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -137,6 +142,8 @@ pub struct Writer<'a> {
     pub control: &'a Control,
     pool: &'a rayon::ThreadPool,
     memory: limits::Budget,
+    /// How many tasks of very many tiny files are read at once.
+    turns: limits::Budget,
     read_pace: limits::Pace,
     write_pace: limits::Pace,
     gates: access::Gates,
@@ -153,6 +160,7 @@ impl<'a> Writer<'a> {
         control: &'a Control,
         pool: &'a rayon::ThreadPool,
     ) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             listing,
             root,
@@ -160,7 +168,8 @@ impl<'a> Writer<'a> {
             settings,
             control,
             pool,
-            memory: limits::Budget::default(),
+            memory: limits::Budget::new(MEMORY),
+            turns: limits::Budget::new(cores.div_ceil(2) as u64),
             read_pace: limits::Pace::new(settings.bandwidth),
             write_pace: limits::Pace::new(settings.bandwidth),
             gates: access::Gates::default(),
@@ -272,9 +281,21 @@ impl<'a> Writer<'a> {
         self.control.check()
     }
 
+    /// Waits for a crowded task's turn. Side by side, such tasks would all end together, and leave
+    /// the cores idle while they are synced and recorded; in turn, that overlaps with reading.
+    fn take_turn(&self, task: &Task) -> Option<limits::Permit<'_>> {
+        let crowded = task.items.len() >= CROWDED && !self.root.storage.traits().remote;
+        crowded.then(|| self.turns.take(1))
+    }
+
     /// How many runs a lane may have read ahead: the threads that other lanes leave idle.
-    fn spare_threads(&self) -> usize {
-        match self.settings.threads / self.unfinished_tasks.load(Relaxed).max(1) {
+    fn spare_threads(&self, has_turn: bool) -> usize {
+        let most = if has_turn {
+            self.turns.total as usize
+        } else {
+            usize::MAX
+        };
+        match self.settings.threads / self.unfinished_tasks.load(Relaxed).clamp(1, most) {
             0 | 1 => 0,
             share => share,
         }

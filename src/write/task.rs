@@ -88,7 +88,7 @@ fn attempt(
     let (writer, end) = (loader.writer, loader.task.items.len());
     let load = |run| loader.load(run, |index| !marks.is_empty() && marks.contains_key(&index));
     writer.pool.in_place_scope(|scope| {
-        let mut next = placer.delivered;
+        let (turn, mut next) = (writer.take_turn(loader.task), placer.delivered);
         let mut ahead = VecDeque::new();
         while next < end || !ahead.is_empty() {
             // With nothing read ahead the lane reads for itself, while the bytes are in its cache.
@@ -97,7 +97,7 @@ fn attempt(
                 next = run.end;
                 (run, writer.memory.take(bytes))
             });
-            while next < end && ahead.len() < writer.spare_threads() {
+            while next < end && ahead.len() < writer.spare_threads(turn.is_some()) {
                 let (run, bytes) = loader.next_run(next);
                 let Some(permit) = writer.memory.try_take(bytes) else {
                     break;
@@ -122,6 +122,7 @@ fn attempt(
                 }
             }
         }
+        drop(turn);
         Ok(placer.finish()?)
     })
 }
