@@ -49,6 +49,7 @@ struct Doubt {
     part: Part,
     key: (SourceKey, u64, u32),
     path: OsString,
+    only_candidate: bool,
 }
 
 #[derive(Default)]
@@ -112,11 +113,17 @@ impl History {
                     source.size,
                     source.crc32,
                 );
-                doubts.entry(id).or_default().push(Doubt {
-                    part,
-                    key,
-                    path: path(),
-                });
+                // Nothing tells which of several hard links a renamed one has become.
+                let renamed = index.at(dir, name) != Some(id);
+                let links: Vec<_> = index.hard_links(id).take_while(|_| renamed).collect();
+                for &file in links.iter().chain([&id]) {
+                    doubts.entry(file).or_default().push(Doubt {
+                        part,
+                        key,
+                        path: path(),
+                        only_candidate: links.is_empty(),
+                    });
+                }
             }
             Ok(())
         })?;
@@ -167,7 +174,9 @@ impl History {
                     name: listing.file(file).name.to_os_string(),
                     version: listing.file(file).version,
                 };
-                self.amendments.seen.insert(doubt.key, seen);
+                if doubt.only_candidate {
+                    self.amendments.seen.insert(doubt.key, seen);
+                }
             }
         }
         Ok(())

@@ -51,6 +51,15 @@ impl<'a> Index<'a> {
         table.find(hash, |file| key(file) == (dir, name)).copied()
     }
 
+    /// The other names of a file that [`successor`](Self::successor) has found by its id.
+    pub fn hard_links(&self, file: FileId) -> impl Iterator<Item = FileId> {
+        let version = self.listing.file(file).version;
+        let alike = self.by_id.get().into_iter();
+        let alike = alike.flat_map(move |table| table.iter_hash(self.hasher.hash_one(version.id)));
+        (alike.copied())
+            .filter(move |&other| other != file && self.listing.file(other).version == version)
+    }
+
     /// The file that a source with this path and id may have become: itself, else the same file
     /// under a new name, else another file under its name.
     pub fn successor(&self, dir: &OsStr, name: &OsStr, id: u64) -> Option<FileId> {

@@ -46,6 +46,10 @@ impl Kinds {
         if mixed.len() > SHOWN_KINDS {
             note += "\n  ...";
         }
+        let uncompressed = mixed.iter().map(|kind| (kind.format, &kind.signature));
+        if uncompressed.collect::<BTreeSet<_>>().len() < mixed.len() {
+            note += "\n  (--compress merges kinds that differ only in their codec)";
+        }
         summary.note(note);
     }
 }

@@ -175,7 +175,12 @@ impl Filter {
             return None;
         }
         if sets().all(|set| set.hides(name)) {
-            return Some("hidden name (--hidden takes it)");
+            return Some(
+                match name == "_SUCCESS" || crate::names::sidecar_owner(name).is_some() {
+                    true => "Hadoop's _SUCCESS or checksum file",
+                    false => "hidden name (--hidden takes it)",
+                },
+            );
         }
         let mut suffixes = UNFINISHED.iter();
         let suffix = suffixes.find(|suffix| name.as_bytes().ends_with(suffix.as_bytes()))?;

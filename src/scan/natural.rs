@@ -5,10 +5,16 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+/// Compares component by component. The paths have no doubled or trailing slashes.
 pub fn compare_paths(a: &Path, b: &Path) -> Ordering {
-    let differences = a.iter().zip(b).map(|(a, b)| compare(a, b));
-    let mut differences = differences.filter(|order| order.is_ne());
-    (differences.next()).unwrap_or_else(|| a.iter().count().cmp(&b.iter().count()))
+    let (a, b) = (a.as_os_str().as_bytes(), b.as_os_str().as_bytes());
+    let same = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let start = memchr::memrchr(b'/', &a[..same]).map_or(0, |slash| slash + 1);
+    let [left, right] = [a, b].map(|path| {
+        let end = memchr::memchr(b'/', &path[same..]).map_or(path.len(), |slash| same + slash);
+        OsStr::from_bytes(&path[start..end])
+    });
+    compare(left, right).then(a.len().cmp(&b.len()))
 }
 
 /// Runs of digits compare as numbers. Names equal in that way, as `7` and `07`, compare as bytes.

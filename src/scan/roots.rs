@@ -101,7 +101,11 @@ impl Root {
             _ => self.base.clone(),
         };
         if !needed.exists()? {
-            let message = format!("cannot scan {needed}: it does not exist");
+            let hint = match needed.storage.traits().remote {
+                true => "",
+                false => " on local disk (a path on HDFS starts with hdfs://)",
+            };
+            let message = format!("cannot scan {needed}: it does not exist{hint}");
             return Err(Error::new(ErrorKind::NotFound, message));
         }
         let pick = match &self.below {

@@ -60,6 +60,17 @@ fn touched_rotated_grown_and_replaced_sources_give_each_line_once() {
 }
 
 #[test]
+fn renamed_hard_links_are_not_packed_again() {
+    let s = with_files(&[("in/a", "x\n")]);
+    s.shell("ln in/a in/b").exits(0);
+    s.ok(JOB).says("Packed 2 files");
+    for change in ["mv in/b in/c", "true", "mv in/a in/d; mv in/c in/e", "true"] {
+        s.shell(change).exits(0);
+        s.ok(JOB).says("Nothing new: 2 files");
+    }
+}
+
+#[test]
 fn an_unterminated_line_waits_while_its_file_is_open() {
     let s = with_files(&[("in/log", "whole\nhal"), ("in/only", "hal")]);
     let mut writers = ["in/log", "in/only"].map(|file| s.open_for_append(file));
