@@ -68,7 +68,7 @@ pub fn pack(track: &mut Track) {
     }
     (track.race(
         "in place, 100 partitions of 100 files",
-        "combiner -path hdfs:///out -a --in-place -q",
+        "combiner -path hdfs:///out -a --in-place --json > swap-hdfs.json",
     ))
     .on(logs("hundred", 10_000, 4096, 100))
     .setup("test -e hundred/d=0 || for d in hundred/*; do mv $d hundred/d=${d#hundred/d}; done")
@@ -78,14 +78,16 @@ pub fn pack(track: &mut Track) {
     .run();
 }
 
-fn against_distcp(track: &Track, engine: &str) {
+/// `flags` are for both, and `engine` for us.
+fn against_distcp(track: &Track, small: Workload, flags: &str, engine: &str) {
+    let files = combiner::show::count(small.files as u64, "small file");
     let big = "test -e big || { mkdir big; cat medium/*/* medium/*/* medium/*/* | head -c 2G | split -b 256M - big/ || true; }";
     for (label, workload, make, name) in [
-        ("10,000 small files", H10K, "true", "h10k"),
+        (files.as_str(), small, "true", small.name),
         ("8 files of 256 MB", MEDIUM, big, "big"),
     ] {
-        let race = |label: String, flags: &str| {
-            let paths = format!("{flags} hdfs:///{name} hdfs:///out");
+        let race = |label: String, mode: &str| {
+            let paths = format!("{flags} {mode} hdfs:///{name} hdfs:///out");
             let race = track
                 .race(label, format!("combiner copy -q {engine} {paths}"))
                 .on(workload);
@@ -105,10 +107,25 @@ fn against_distcp(track: &Track, engine: &str) {
 
 pub fn copy(track: &mut Track) {
     let _cluster = start(track, "plain");
-    against_distcp(track, "");
+    against_distcp(track, H10K, "", "");
 }
 
 pub fn yarn(track: &mut Track) {
     let _cluster = start(track, "yarn");
-    against_distcp(track, "--engine mapreduce");
+    let h2k = logs("h2k", 2000, H10K.mean_size, 500);
+    against_distcp(track, h2k, "-m 3", "--engine mapreduce");
+    // One map's costs: for a job, a file and a byte.
+    for workload @ Workload { name, .. } in [TEN, H10K, logs("h512", 512, 1 << 20, 128)] {
+        let pack = format!("combiner -size 128 -path hdfs:///{name} -opath hdfs:///out -a -q");
+        (track.race(
+            format!("{name}, packed by one map"),
+            format!("{pack} --engine mapreduce -m 1"),
+        ))
+        .on(workload)
+        .setup(upload(name))
+        .reset(CLEAR)
+        .peer("one machine", pack)
+        .rounds(1)
+        .run();
+    }
 }

@@ -195,7 +195,7 @@ pub fn commands(track: &mut Track) {
         r#"for d in out/*; do cat "$d"/*.log > "$d/all"; sync "$d/all"; rm "$d"/*.log; done"#;
     (track.race(
         "in place, 1,000 partitions of 100 files",
-        "combiner -path out -a --in-place -q",
+        "combiner -path out -a --in-place --json > swap-local.json",
     ))
     .on(logs("partitions", 100_000, 4096, 100))
     .reset("cp -r partitions/* out; sync")

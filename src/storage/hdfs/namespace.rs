@@ -115,9 +115,18 @@ impl Cluster {
 
     pub async fn create_dirs(&self, dir: &str) -> Result<()> {
         self.require_plain(dir).await?;
+        let Some((home, _)) = dir.split_once("/.Trash/") else {
+            return self.make_dirs(dir, 0o777).await;
+        };
         // Trashed files lose the protection of their old directories, so a trash is private.
-        let in_trash = dir.split('/').any(|name| name == ".Trash");
-        let bits = if in_trash { 0o700 } else { 0o777 };
+        // What lies above the home, such as a missing /user, is everyone's.
+        if let Some((homes, _)) = home.rsplit_once('/').filter(|(homes, _)| !homes.is_empty()) {
+            self.make_dirs(homes, 0o777).await?;
+        }
+        self.make_dirs(dir, 0o700).await
+    }
+
+    async fn make_dirs(&self, dir: &str, bits: u32) -> Result<()> {
         let request = MakeDirs {
             path: dir.into(),
             masked: Permission {
