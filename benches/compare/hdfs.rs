@@ -8,6 +8,7 @@ use crate::local::{pack_call, warm};
 use crate::race::Track;
 use crate::workloads::*;
 
+const FEW: Workload = logs("few", 200, H10K.mean_size, 100);
 const CLEAR: &str = "$HADOOP fs -rm -r -f -skipTrash /out > /dev/null";
 
 fn start(track: &mut Track, mode: &str) -> Cluster {
@@ -107,15 +108,30 @@ fn against_distcp(track: &Track, small: Workload, flags: &str, engine: &str) {
 
 pub fn copy(track: &mut Track) {
     let _cluster = start(track, "plain");
-    against_distcp(track, H10K, "", "");
+    // The local job runner has one map, which takes about half an hour over 10,000 small files.
+    against_distcp(track, FEW, "", "");
+    let update = "-update hdfs:///h10k hdfs:///out";
+    (track.race(
+        "10,000 small files, -update with nothing changed",
+        format!("combiner copy -q {update}"),
+    ))
+    .on(H10K)
+    .setup(upload("h10k"))
+    .setup("combiner copy -q -update -delete -skipcrccheck h10k hdfs:///out")
+    .peer("DistCp", format!("$HADOOP distcp {update}"))
+    .rounds(1)
+    .run();
 }
 
 pub fn yarn(track: &mut Track) {
     let _cluster = start(track, "yarn");
-    let h2k = logs("h2k", 2000, H10K.mean_size, 500);
-    against_distcp(track, h2k, "-m 3", "--engine mapreduce");
+    against_distcp(track, FEW, "-m 3", "--engine mapreduce");
     // One map's costs: for a job, a file and a byte.
-    for workload @ Workload { name, .. } in [TEN, H10K, logs("h512", 512, 1 << 20, 128)] {
+    for workload @ Workload { name, .. } in [
+        TEN,
+        logs("h4k", 4000, H10K.mean_size, 500),
+        logs("h512", 512, 1 << 20, 128),
+    ] {
         let pack = format!("combiner -size 128 -path hdfs:///{name} -opath hdfs:///out -a -q");
         (track.race(
             format!("{name}, packed by one map"),

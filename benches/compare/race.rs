@@ -68,7 +68,7 @@ impl Track {
     pub fn shell(&self, script: &str) -> (f64, f64) {
         // GNU time, since a child of ours would inherit this process's peak.
         let mut command = Command::new("time");
-        command.args(["-f", "%M", "bash", "-eo", "pipefail", "-c", script]);
+        command.args(["-f", "\n%M", "bash", "-eo", "pipefail", "-c", script]);
         command.envs(self.environment.iter().cloned());
         let start = Instant::now();
         let ran = command.output().expect("GNU time is installed");

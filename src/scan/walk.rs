@@ -61,6 +61,9 @@ pub(super) fn walk(
         return Err(error.clone());
     }
     listing.files = in_order(found.stretches, &listing.dirs, starts.len() > 1);
+    if listing.files.len() >= WORTH_TRIMMING {
+        crate::storage::trim_memory();
+    }
     let mut bases = HashMap::new();
     for dir in &mut listing.dirs {
         let base = bases.entry(dir.location.storage.traits().uri.clone());
@@ -78,6 +81,9 @@ fn shared_base<'a>(roots: &'a [Root], dir: &Location) -> &'a Path {
     let shared = bases.map(|root| root.base.path.as_path()).reduce(common);
     shared.unwrap_or(Path::new("/"))
 }
+
+/// From this many files on, the directories' own lists leave much freed memory behind.
+const WORTH_TRIMMING: usize = 250_000;
 
 /// Files of one directory that no subdirectory sorts between, under the URI of the first.
 type Stretch = (PathBuf, Vec<File>);

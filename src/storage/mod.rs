@@ -21,7 +21,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use buffer::release_memory;
+pub(crate) use buffer::{release_memory, trim_memory};
 pub use hdfs::HdfsOptions;
 pub(crate) use local::descriptor_limit;
 pub use location::Location;

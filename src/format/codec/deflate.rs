@@ -9,7 +9,7 @@ use libz_rs_sys::{
 use crate::{Error, ErrorKind, Result};
 
 /// On log text, level 5 (32 tries at a match) can be over 5% larger than `gzip -6`, and level 6
-/// (128 tries) takes much longer. Level 5 with this many is within 5%.
+/// (128 tries) takes much longer. Level 5 with this many lies between the two.
 const TRIES_AT_LEVEL_5: i32 = 48;
 
 /// `content` as deflate blocks that are not final, refer to nothing before them, and end on a
