@@ -36,6 +36,7 @@ mod names;
 mod outputs;
 mod pipeline;
 mod plan;
+mod read_back;
 mod report;
 mod scan;
 pub mod show;

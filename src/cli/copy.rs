@@ -11,8 +11,8 @@ use combiner::{CopyOptions, CopySummary, Error, ErrorKind, Existing, Preserve, R
 
 use super::console::{Console, complain};
 use super::engine::EngineArgs;
-use super::pack::{write_left_out, write_some};
 use super::report::ReportArgs;
+use super::summary::{write_left_out, write_some};
 use super::values;
 
 /// DistCp's settings that would change the result.

@@ -14,6 +14,7 @@ mod properties;
 mod report;
 mod script;
 mod slurper;
+mod summary;
 mod survey;
 mod values;
 mod watch;

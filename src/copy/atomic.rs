@@ -2,7 +2,7 @@
 
 use super::CopyOptions;
 use crate::storage::{Attributes, Location, Stores};
-use crate::{Error, ErrorKind, Result, ledger};
+use crate::{Error, ErrorKind, Result};
 
 /// Where an atomic copy is built. The same target gives the same place, so that a copy resumes.
 pub struct WorkDir {
@@ -30,7 +30,7 @@ impl WorkDir {
 
     /// Keeps others out until the copy is done: the place may be more public than the target's.
     pub fn close(&self) -> Result<()> {
-        ledger::create_durably(&self.target.parent())?;
+        self.target.parent().create_durably()?;
         self.set_mode(0o700)
     }
 
@@ -42,11 +42,7 @@ impl WorkDir {
     fn set_mode(&self, mode: u32) -> Result<()> {
         let Location { storage, path } = &self.location;
         let special = (self.location.stat()?).map_or(0, |stat| stat.access.mode & 0o7000);
-        let attributes = Attributes {
-            mode: Some(special | mode),
-            ..Attributes::default()
-        };
-        storage.set_attributes(path, &attributes)
+        storage.set_attributes(path, &Attributes::with_mode(special | mode))
     }
 
     pub fn publish(&self) -> Result<()> {

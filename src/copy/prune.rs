@@ -1,14 +1,14 @@
 //! `-delete`: removing what the target has and the sources lack.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 
 use super::Job;
 use super::summary::Tally;
-use crate::ledger::{self, Family};
+use crate::ledger::Family;
 use crate::storage::{FileKind, Location};
-use crate::{ErrorKind, Result, names};
+use crate::{Result, names};
 
 /// A file, or a directory with all that is in it.
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl Job<'_> {
         let trash = trash.filter(|trash| !is_scrap && !self.root.path.starts_with(trash));
         let failed = match trash {
             _ if self.options.dry_run => Vec::new(),
-            Some(trash) => self.move_to_trash(&doomed.tops, &trash),
+            Some(_) => self.move_to_trash(&doomed.tops),
             None => self.remove(&mut entries),
         };
         for (path, is_dir) in entries.into_iter().filter(|_| !is_scrap) {
@@ -108,17 +108,11 @@ impl Job<'_> {
         failed
     }
 
-    fn move_to_trash(&self, tops: &[PathBuf], trash: &Path) -> super::Troubles {
+    fn move_to_trash(&self, tops: &[PathBuf]) -> super::Troubles {
         let trash_one = |top: &Location| {
-            let place = top
-                .at(trash)
-                .join(top.path.strip_prefix("/").unwrap_or(&top.path));
-            let (dir, name) = (place.parent(), place.path.file_name().unwrap_or_default());
-            ledger::create_durably(&dir)?;
-            let mut tries = names::alternatives(name).map(|n| top.rename_to(&dir.path.join(n)));
-            let is_taken =
-                |tried: &Result<()>| matches!(tried, Err(e) if e.is(ErrorKind::AlreadyExists));
-            tries.find(|tried| !is_taken(tried)).unwrap_or(Ok(()))
+            let dir = top.parent().in_trash()?.expect("the storage has a trash");
+            dir.create_durably()?;
+            top.move_to_free_name(&dir, top.path.file_name().unwrap_or_default(), "")
         };
         let tops = tops.par_iter().map(|top| self.root.at(top));
         let failed = tops.filter_map(|top| trash_one(&top).err().map(|error| (top, error)));

@@ -141,9 +141,8 @@ impl Job<'_> {
                 ..FormatOptions::default()
             },
             blocks: Blocks::default(),
-            // The sources stay, but only closed ones may be taken.
-            disposing: true,
-            closed_only: false,
+            disposing: false,
+            closed_only: true,
             in_place: false,
             quiet_period: Duration::ZERO,
             bandwidth: (options.bandwidth).map(|each| each.saturating_mul(copiers as u64)),
@@ -168,7 +167,7 @@ impl Job<'_> {
                 Aside::Stray(_) => unreachable!("a confirmed task that spills has no strays"),
             };
             tally.failed(pair, &error);
-            let read = || ledger::input(&self.listing.location(pair.file))?.crc();
+            let read = || self.listing.location(pair.file).input()?.crc();
             if self.options.ignore_unreadable && read().is_err() {
                 tally.summary.ignored += 1;
             }
@@ -225,7 +224,7 @@ impl Job<'_> {
             let mut known = self.verify_remotely(batch).into_iter();
             batch.iter().map(move |(pair, written)| {
                 let sound = known.next() == Some(Some(true))
-                    || ledger::matches(&written.staged, written.size, written.crc)?;
+                    || written.staged.matches(written.size, written.crc)?;
                 sound.then_some(()).ok_or_else(|| {
                     let target = pair.target(self.root);
                     let message = format!("{target} does not read back as it was written");

@@ -67,7 +67,7 @@ pub enum Codec {
 
 impl Codec {
     /// Every codec but `None`.
-    pub const COMPRESSING: [Self; 6] = [
+    pub(crate) const COMPRESSING: [Self; 6] = [
         Self::Gzip,
         Self::Bzip2,
         Self::Zstd,
@@ -90,7 +90,7 @@ impl Codec {
     }
 
     /// The levels it can be given, if it has any.
-    pub fn levels(self) -> Option<RangeInclusive<i32>> {
+    pub(crate) fn levels(self) -> Option<RangeInclusive<i32>> {
         match self {
             Self::Gzip | Self::Deflate | Self::Bzip2 => Some(1..=9),
             Self::Zstd => Some(1..=19),
@@ -187,9 +187,7 @@ impl Kind {
 
     /// Whether an output's size follows from its sources' listed sizes, give or take terminators.
     pub fn is_predictable(&self) -> bool {
-        self.codec == Codec::None
-            && !self.format.merges_records()
-            && self.format != Format::Sequence
+        self.codec == Codec::None && !self.format.counts_records()
     }
 
     /// False if the file alone does not tell how to read it, so that it waits for
@@ -233,25 +231,30 @@ impl Kind {
 
 impl Format {
     /// Whether outputs keep their sources' records but not their bytes.
-    pub fn merges_records(self) -> bool {
+    pub(crate) fn merges_records(self) -> bool {
         matches!(
             self,
             Self::Parquet | Self::Orc | Self::Avro | Self::SequenceFile
         )
     }
 
+    /// Whether places in an output are counted in records, and not in bytes.
+    pub(crate) fn counts_records(self) -> bool {
+        self.merges_records() || self == Self::Sequence
+    }
+
     /// Whether this is CSV or TSV.
-    pub fn is_table(self) -> bool {
+    pub(crate) fn is_table(self) -> bool {
         matches!(self, Self::Csv | Self::Tsv)
     }
 
     /// Whether outputs hold each source whole and by name.
-    pub fn is_container(self) -> bool {
+    pub(crate) fn is_container(self) -> bool {
         matches!(self, Self::Sequence | Self::Har)
     }
 
     /// Whether a source over the cap can be spread over several outputs.
-    pub fn can_cut(self) -> bool {
+    pub(crate) fn can_cut(self) -> bool {
         !matches!(self, Self::Raw | Self::Json) && !self.is_container()
     }
 }

@@ -20,6 +20,7 @@ pub use contract::{Assembler, Block, Merger, Out, Piece, Reading, Source};
 pub use input::{CHUNK, Input, Stored};
 pub use kind::{Codec, Format, FormatOptions, Kind};
 pub use place::{Edits, LineEnd, LineEnds, Place, Utf16};
+pub use records::count as count_records;
 pub use text::events::{EventOptions, EventValue};
 
 use self::text::recognise::Claim;
@@ -117,11 +118,4 @@ pub fn restore(
         return container::sequence::restore(&output, places, each);
     }
     text::restore(codec, output, places, each)
-}
-
-/// Reopens a finished output as a reader would, and gives its number of records.
-/// `None` for formats whose places are counted in bytes.
-pub fn count_records(format: Format, output: Input) -> Result<Option<u64>> {
-    let counted = format.merges_records() || format == Format::Sequence;
-    counted.then(|| records::count(format, &output)).transpose()
 }

@@ -1,9 +1,8 @@
 //! Taking sources out of view, and then either disposing of them or putting them back.
 
-use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use super::{Claim, ClaimSet, Disposal, Trouble, input, matches};
+use super::{Claim, ClaimSet, Disposal, Trouble};
 use crate::format::CHUNK;
 use crate::names::suffixed;
 use crate::storage::{Attributes, Blocks, Location, Stores, Temporary, Writer};
@@ -96,7 +95,9 @@ impl<'a> Held<'a> {
         for ((claim, (hidden, _)), result) in self.claims.drain(..).zip(moves).zip(results) {
             match result {
                 Err(error) if error.is(ErrorKind::AlreadyExists) => {
-                    rename_to_free_name(&self.dir.at(hidden), &self.dir, &claim.name, "")?;
+                    self.dir
+                        .at(hidden)
+                        .move_to_free_name(&self.dir, &claim.name, "")?;
                 }
                 Err(error) if error.is(ErrorKind::NotFound) => {}
                 result => result?,
@@ -122,7 +123,7 @@ impl<'a> Held<'a> {
         };
         let with_sidecar = self.claims.iter().filter(|claim| claim.has_sidecar);
         spent.extend(with_sidecar.map(|claim| self.dir.path.join(names::sidecar(&claim.name))));
-        self.dir.storage.remove_many(&spent).into_iter().collect()
+        self.dir.remove_all(&spent)
     }
 
     /// Gives the paths of the files that had to be copied, and so are still to be removed.
@@ -148,7 +149,7 @@ impl<'a> Held<'a> {
                     continue;
                 }
                 Err(error) if error.is(ErrorKind::AlreadyExists) => {
-                    name = rename_to_free_name(&hidden, dir, &claim.name, suffix)?;
+                    name = hidden.move_to_free_name(dir, &claim.name, suffix)?;
                 }
                 result => result?,
             }
@@ -173,7 +174,10 @@ impl<'a> Held<'a> {
             )));
             if resumed {
                 copy.remove()?;
-                if matches(&dir.join(&claim.name), size, input(hidden)?.crc()?)? {
+                if dir
+                    .join(&claim.name)
+                    .matches(size, hidden.input()?.crc()?)?
+                {
                     continue;
                 }
             }
@@ -186,38 +190,22 @@ impl<'a> Held<'a> {
             .collect();
         dir.storage.sync_many(&paths)?;
         for (crc, mut copy, claim) in copies {
-            if !matches(&copy, claim.version.size, crc)? {
+            if !copy.matches(claim.version.size, crc)? {
                 return Err(Error::new(
                     ErrorKind::Io,
                     format!("{} reads back wrong", *copy),
                 ));
             }
-            rename_to_free_name(&copy, dir, &claim.name, "")?;
+            copy.move_to_free_name(dir, &claim.name, "")?;
             copy.keep();
         }
         if files.is_empty() { Ok(()) } else { dir.sync() }
     }
 }
 
-fn rename_to_free_name(
-    file: &Location,
-    dir: &Location,
-    name: &OsStr,
-    suffix: &str,
-) -> Result<OsString> {
-    let mut names = names::alternatives(name).map(|name| suffixed(&name, suffix));
-    loop {
-        let name = names.next().expect("there is always another number");
-        match file.rename_to(&dir.path.join(&name)) {
-            Err(error) if error.is(ErrorKind::AlreadyExists) => {}
-            renamed => return renamed.map(|()| name),
-        }
-    }
-}
-
 /// Gives the CRC-32 of what was copied.
 fn copy_file(from: &Location, to: &Location) -> Result<u32> {
-    let (source, stat) = (input(from)?, from.stat()?);
+    let (source, stat) = (from.input()?, from.stat()?);
     let mut sink = to.storage.create(&to.path, Blocks::default())?;
     for start in (0..source.size()).step_by(CHUNK as usize) {
         sink.write(&[source.read(start..source.size().min(start + CHUNK))?])?;

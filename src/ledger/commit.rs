@@ -4,8 +4,7 @@
 //! rename is atomic and recovery can see whether it was made, so no separate commit record, and no
 //! sync, lies between a unit's sources leaving view and its outputs entering it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::ffi::OsString;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,12 +13,10 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::claims::Held;
-use super::intent::{self, IfTaken, Intent, Role, Staged, Unit};
-use super::manifest::{self, Entry, ManifestWriter};
-use super::shelf::manifest_name;
-use super::{Amendments, Disposal, Ledger, PRIVATE, SourceKey};
-use super::{create_durably, install, matches, put_json, stage_json};
-use crate::storage::{Location, Temporary};
+use super::intent::{self, IfTaken, Intent, Staged, Unit};
+use super::manifest::{self, ManifestWriter};
+use super::{Disposal, Ledger, PRIVATE, json, put_json};
+use crate::storage::{Attributes, Location, Temporary};
 use crate::{Error, ErrorKind, Result, names};
 
 /// Why a source was not disposed of.
@@ -147,7 +144,10 @@ impl<'a> Transaction<'a> {
         };
         let (manifest, intent_file) = rayon::join(
             || intent.number.map(write_manifest).transpose(),
-            || stage_json(&self.intent_file(), intent, PRIVATE),
+            || {
+                self.intent_file()
+                    .stage(json(intent)?, &Attributes::with_mode(PRIVATE))
+            },
         );
         let intent_file = intent_file?;
         staged.extend(manifest?);
@@ -173,7 +173,7 @@ impl<'a> Transaction<'a> {
                     format!("{file} does not read back as it was written"),
                 )
             };
-            matches(&file, output.size, output.crc32)?
+            file.matches(output.size, output.crc32)?
                 .then_some(())
                 .ok_or_else(wrong)
         })?;
@@ -182,7 +182,7 @@ impl<'a> Transaction<'a> {
         ledger.check_lock()?;
         // From here on, a hidden output that is missing counts as published.
         staged.iter_mut().for_each(Temporary::keep);
-        install(intent_file, &self.intent_file())
+        self.intent_file().install(intent_file)
     }
 
     /// A directory that sources cannot be moved to should fail the commit before it begins.
@@ -194,7 +194,7 @@ impl<'a> Transaction<'a> {
         });
         let dirs: BTreeSet<_> = dirs.collect();
         (dirs.into_par_iter())
-            .try_for_each(|dir| create_durably(&self.ledger.stores.locate_resolved(dir)?))
+            .try_for_each(|dir| self.ledger.stores.locate_resolved(dir)?.create_durably())
     }
 
     fn carry_out(&self) -> Result<Vec<Outcome>> {
@@ -303,87 +303,6 @@ impl<'a> Transaction<'a> {
         Ok(outcomes)
     }
 
-    fn leave_notes(&self, outcomes: &[Outcome]) -> Result<()> {
-        let mut notes = HashMap::<OsString, Amendments>::new();
-        for (unit, outcome) in self.intent.units.iter().zip(outcomes) {
-            for set in &unit.claims {
-                for claim in set
-                    .files
-                    .iter()
-                    .filter(|c| outcome.disposed.contains(&c.number))
-                {
-                    if set.role == Role::PackedEarlier {
-                        let key = SourceKey::new(&set.dir, &claim.name, claim.version.id);
-                        notes
-                            .entry(self.ledger.root.uri())
-                            .or_default()
-                            .gone
-                            .insert(key);
-                    }
-                    let Some(output) = &claim.output else {
-                        continue;
-                    };
-                    let note = notes.entry(output.root.clone()).or_default();
-                    match set.role {
-                        Role::Overwritten => note.forgotten.insert(output.id.clone()),
-                        _ => note.superseded.insert(output.id.clone()),
-                    };
-                }
-            }
-        }
-        let stores = self.ledger.stores;
-        notes.par_iter().try_for_each(|(root, note)| {
-            let ledger = Ledger::find(stores, &stores.locate_resolved(root)?)?;
-            ledger.map_or(Ok(()), |ledger| ledger.leave_note(&self.intent.id, note))
-        })
-    }
-
-    /// The manifest was written as if all would go well, and is corrected if not all did.
-    fn publish_manifest(&self, outcomes: &[Outcome]) -> Result<()> {
-        let (mut paths, mut kept) = (HashMap::new(), HashSet::new());
-        let mut as_planned = !*self.renumbered.lock().unwrap();
-        for (unit, outcome) in self.intent.units.iter().zip(outcomes) {
-            as_planned &= outcome.published.len() == unit.outputs.len();
-            paths.extend(unit.outputs.iter().map(|o| &o.id).zip(&outcome.published));
-            for set in unit.claims.iter().filter(|set| set.role == Role::Member) {
-                let stayed = set
-                    .files
-                    .iter()
-                    .filter(|c| !outcome.disposed.contains(&c.number));
-                kept.extend(stayed.map(|claim| (&*set.dir, &*claim.name)));
-            }
-        }
-        let Some(number) = self.intent.number.filter(|_| !paths.is_empty()) else {
-            return Ok(());
-        };
-        let (hidden, file) = (
-            self.hidden_manifest(),
-            self.ledger.state.join(manifest_name(number, number)),
-        );
-        if as_planned && kept.is_empty() {
-            hidden.rename_to(&file.path)?;
-            return self.ledger.state.sync();
-        }
-        let mut writer = self.ledger.new_manifest(&names::fresh_id())?;
-        manifest::read(&hidden, None, &mut |entry| match entry {
-            Entry::Output(output) => {
-                output.path = paths
-                    .get(&output.id)
-                    .map(|&path| path.clone())
-                    .unwrap_or_default();
-                writer.entry(Entry::Output(output))
-            }
-            Entry::Source(output, dir, source) if paths.contains_key(&output.id) => {
-                source.gone &= !kept.contains(&(&*dir.uri, &*source.name));
-                writer.source(dir, source)
-            }
-            Entry::Source(..) => Ok(()),
-        })?;
-        let corrected = writer.finish(self.intent.manifest_mode)?;
-        corrected.sync()?;
-        install(corrected, &file)
-    }
-
     /// Outputs that were rolled back go only after the intent: with it, they would seem published.
     fn close(&self, outcomes: &[Outcome]) -> Result<()> {
         self.intent_file().remove()?;
@@ -395,10 +314,7 @@ impl<'a> Transaction<'a> {
         if !paths.is_empty() {
             self.ledger.state.sync()?;
         }
-        root.storage
-            .remove_many(&paths)
-            .into_iter()
-            .collect::<Result<()>>()?;
+        root.remove_all(&paths)?;
         self.hidden_manifest().remove()
     }
 }

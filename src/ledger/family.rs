@@ -87,7 +87,7 @@ impl<'a> Family<'a> {
     /// Takes the root's lock, creating its ledger if need be.
     pub fn lock(&mut self) -> Result<()> {
         let acquire = || {
-            super::create_durably(&self.root.join(names::LEDGER))?;
+            self.root.join(names::LEDGER).create_durably()?;
             self.acquire(&self.root, PATIENCE_OWN)
         };
         let mut own = match acquire() {

@@ -3,12 +3,12 @@
 //! No file here is ever appended to. Each is written under a temporary name, synced and renamed,
 //! so a crash leaves it whole or absent on any backend.
 
+mod books;
 mod claims;
 mod commit;
 mod digest;
 mod family;
 mod intent;
-mod lines;
 mod manifest;
 mod notes;
 mod recover;
@@ -18,6 +18,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -28,8 +29,7 @@ pub use intent::{Claim, ClaimSet, Disposal, IfTaken, OutputName, OwnedOutput, Ro
 pub use manifest::{DirRecord, Entry, ManifestWriter, OutputRecord, Seen, Sift, SourceRecord};
 pub use notes::{Amendments, SourceKey};
 
-use crate::format::Input;
-use crate::storage::{Location, Lock, Stores, Temporary};
+use crate::storage::{Attributes, Location, Lock, Stores};
 use crate::{Error, ErrorKind, Result, names, show};
 
 const LOCK: &str = ".lock";
@@ -139,7 +139,7 @@ impl<'a> Ledger<'a> {
             "{label}-{:08x}",
             crc32fast::hash(self.root.uri().as_bytes())
         ));
-        create_durably(&state)?;
+        state.create_durably()?;
         let pointer = Pointer {
             state_dir: state.uri(),
         };
@@ -184,39 +184,6 @@ pub fn is_bound_to_place(name: &std::ffi::OsStr) -> bool {
     name == POINTER || name == intent::NAME
 }
 
-/// Creates `dir`, and syncs the directories that gained an entry.
-pub fn create_durably(dir: &Location) -> Result<()> {
-    let mut changed = Vec::new();
-    for path in dir.path.ancestors() {
-        if dir.at(path).exists()? {
-            break;
-        }
-        changed.extend(path.parent().map(ToOwned::to_owned));
-    }
-    if !changed.is_empty() {
-        dir.storage.create_dirs(&dir.path)?;
-        dir.storage.sync_many(&changed)?;
-    }
-    Ok(())
-}
-
-/// A file to read by range.
-pub fn input(file: &Location) -> Result<Input> {
-    let reader = file.storage.open(&file.path)?;
-    Ok(Input::ranged(reader.size(), move |range| {
-        reader.read(range)
-    }))
-}
-
-/// Whether `file` exists with this size and CRC-32.
-pub fn matches(file: &Location, size: u64, crc: u32) -> Result<bool> {
-    match input(file) {
-        Err(error) if error.is(ErrorKind::NotFound) => Ok(false),
-        Err(error) => Err(error),
-        Ok(input) => Ok(input.size() == size && input.crc()? == crc),
-    }
-}
-
 fn read_json<T: DeserializeOwned>(file: &Location) -> Result<Option<T>> {
     match file.read() {
         Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
@@ -224,24 +191,11 @@ fn read_json<T: DeserializeOwned>(file: &Location) -> Result<Option<T>> {
     }
 }
 
-/// Writes `value` under a temporary name beside `file`, unsynced.
-fn stage_json(file: &Location, value: &impl Serialize, mode: u32) -> Result<Temporary> {
+fn json(value: &impl Serialize) -> Result<Bytes> {
     let json = serde_json::to_vec(value).map_err(|error| Error::new(ErrorKind::Io, error))?;
-    let staged = file.at(file.path.with_file_name(names::staged(&names::fresh_id())));
-    let staged = Temporary::new(staged);
-    staged.write(json.into(), mode)?;
-    Ok(staged)
+    Ok(json.into())
 }
 
 fn put_json(file: &Location, value: &impl Serialize, mode: u32) -> Result<()> {
-    let staged = stage_json(file, value, mode)?;
-    staged.sync()?;
-    install(staged, file)
-}
-
-/// Gives a synced file its name, durably.
-pub fn install(mut staged: Temporary, file: &Location) -> Result<()> {
-    file.storage.replace(&staged.path, &file.path)?;
-    staged.keep();
-    file.parent().sync()
+    file.put(json(value)?, &Attributes::with_mode(mode))
 }

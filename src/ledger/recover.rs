@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::claims::Held;
 use super::commit::{Outcome, Transaction};
 use super::intent::{self, Intent, Staged, Unit};
-use super::{Ledger, manifest, matches, read_json};
+use super::{Ledger, manifest, read_json};
 use crate::storage::Location;
 use crate::{Result, names};
 
@@ -41,11 +41,7 @@ impl Ledger<'_> {
             .iter()
             .map(|name| self.state.path.join(name))
             .collect();
-        self.state
-            .storage
-            .remove_many(&litter)
-            .into_iter()
-            .collect::<Result<()>>()?;
+        self.state.remove_all(&litter)?;
         Ok(interrupted)
     }
 
@@ -93,7 +89,10 @@ fn resume_unit<'a>(
         outcome.published = unit.outputs.iter().map(Staged::path).collect();
     }
     for output in &unit.outputs {
-        safe = safe && matches(&root.join(output.path()), output.size, output.crc32)?;
+        safe = safe
+            && root
+                .join(output.path())
+                .matches(output.size, output.crc32)?;
     }
 
     let mut held = transaction.held(unit)?;

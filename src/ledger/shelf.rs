@@ -7,7 +7,7 @@ use std::ffi::OsString;
 
 use super::manifest::{self, Entry, ManifestWriter, Sift};
 use super::notes::{self, Amendments};
-use super::{Ledger, install, intent};
+use super::{Ledger, intent};
 use crate::storage::Location;
 use crate::{Result, names};
 
@@ -142,12 +142,12 @@ impl Ledger<'_> {
             staged.sync()?;
             self.check_lock()?;
             let name = manifest_name(oldest.first, shelf.next_commit());
-            install(staged, &self.state.join(name))?;
+            self.state.join(name).install(staged)?;
         }
         let merged = merged.iter().map(|manifest| self.file(manifest).path);
         let notes = shelf.notes.iter().map(|name| self.state.path.join(name));
         let spent: Vec<_> = merged.chain(notes).collect();
-        self.state.storage.remove_many(&spent).into_iter().collect()
+        self.state.remove_all(&spent)
     }
 
     /// Keeps the manifests few in the course of a long run, without going over the old ones.

@@ -281,7 +281,7 @@ impl<'a> Driver<'a> {
             false => spool.remove()?,
         }
         staged.retain(|path| !self.engine.keeps(path) && !self.engine.delivered.contains(path));
-        root.storage.remove_many(&staged).into_iter().collect()
+        root.remove_all(&staged)
     }
 
     fn staged_files(&self) -> Result<Vec<PathBuf>> {

@@ -97,7 +97,7 @@ impl Leftovers {
 
     pub fn discard(self) -> Result<()> {
         let paths: Vec<_> = self.paths.into_iter().collect();
-        (self.root.storage.remove_many(&paths).into_iter()).collect::<Result<()>>()?;
+        self.root.remove_all(&paths)?;
         self.spools.into_iter().try_for_each(Spool::remove)
     }
 }

@@ -59,12 +59,10 @@ impl Spool {
     /// It names sources and holds their headers, so it is for its owner alone.
     pub fn create(root: &Location) -> Result<Self> {
         let dir = Self::fresh(root);
-        let private = Attributes {
-            mode: Some(0o700),
-            ..Attributes::default()
-        };
+
         dir.storage.create_dirs(&dir.path)?;
-        dir.storage.set_attributes(&dir.path, &private)?;
+        dir.storage
+            .set_attributes(&dir.path, &Attributes::with_mode(0o700))?;
         Ok(Self(dir))
     }
 
@@ -104,7 +102,7 @@ impl Spool {
     /// Writes a file that no one looks for until it is complete.
     pub fn write(&self, name: &str, value: &impl Serialize) -> Result<Temporary> {
         let file = Temporary::new(self.0.join(name));
-        file.write(encode(value)?.into(), 0o600)?;
+        file.write(encode(value)?.into(), &Attributes::with_mode(0o600))?;
         file.sync()?;
         Ok(file)
     }
@@ -132,7 +130,7 @@ impl Spool {
     pub fn remove(self) -> Result<()> {
         let entries = self.0.entries(|_| false)?.into_iter();
         let files: Vec<PathBuf> = entries.map(|entry| self.0.path.join(entry.name)).collect();
-        (self.0.storage.remove_many(&files).into_iter()).collect::<Result<()>>()?;
+        self.0.remove_all(&files)?;
         self.0.remove()
     }
 }

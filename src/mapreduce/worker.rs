@@ -15,7 +15,7 @@ use crate::scan::{FileId, Listing};
 use crate::storage::{HdfsOptions, Location, Stores, Temporary};
 use crate::threads::thread_pool;
 use crate::write::{Settings, Unit, Writer, Written};
-use crate::{Control, Error, ErrorKind, Result, ledger};
+use crate::{Control, Error, ErrorKind, Result};
 
 /// Hadoop kills a map that has said nothing for ten minutes.
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -168,7 +168,7 @@ impl Worker {
             let (file, read_back) = (&output.staged, self.read_back);
             let version = file.stat()?.map(|stat| stat.version);
             // Left to the driver, reading back would draw every byte through its one link.
-            let intact = !read_back || ledger::matches(file, output.size, output.crc)?;
+            let intact = !read_back || file.matches(output.size, output.crc)?;
             let Some(version) = version.filter(|v| v.size == output.size && intact) else {
                 let message = format!("{} does not read back as it was written", **file);
                 return Err(Error::new(ErrorKind::Io, message));

@@ -9,11 +9,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::originals::{Original, Originals, Part};
+use super::restored::Restored;
 use super::{Packed, Summed, in_pool};
 use crate::format::{self, CHUNK, Codec};
 use crate::scan::NameSet;
-use crate::storage::{Attributes, Blocks, Location, Sink, Stores, Temporary};
-use crate::{Control, Error, ErrorKind, Failure, Progress, Result, ledger, names, show};
+use crate::storage::{Location, Stores};
+use crate::{Control, Error, ErrorKind, Failure, Progress, Result, names, show};
 
 /// How many sources of an uncompressed output one thread restores at a time.
 const SHARE: usize = 1000;
@@ -70,7 +71,7 @@ pub fn extract(
         }
         let bytes = files
             .iter()
-            .fold(0u64, |sum, file| sum.saturating_add(size_of(file)));
+            .fold(0u64, |sum, file| sum.saturating_add(file.size()));
         control.report(Progress::Planned {
             files: files.len() as u64,
             bytes,
@@ -85,10 +86,6 @@ pub fn extract(
         }
         Ok(report)
     })
-}
-
-fn size_of(file: &Original) -> u64 {
-    file.parts.last().map_or(0, |part| part.span.1)
 }
 
 fn objection(file: &Original, originals: &Originals) -> Option<String> {
@@ -109,7 +106,7 @@ impl Extracted {
     /// `Ok(false)` is a file that was there already.
     fn add(&mut self, file: &Original, result: Result<bool>) {
         match result {
-            Ok(true) => (self.files, self.bytes) = (self.files + 1, self.bytes + size_of(file)),
+            Ok(true) => (self.files, self.bytes) = (self.files + 1, self.bytes + file.size()),
             Ok(false) => self.already_there += 1,
             Err(error) => self
                 .failed
@@ -158,7 +155,7 @@ impl Extraction<'_> {
             };
             let restore =
                 |input| format::restore(record.format, record.codec, input, &places, &mut each);
-            if let Err(error) = ledger::input(output).and_then(restore) {
+            if let Err(error) = output.input().and_then(restore) {
                 let error = one_files(error)?;
                 (run[reached..].iter())
                     .for_each(|(index, ..)| errors[*index] = Some(error.clone()));
@@ -294,76 +291,4 @@ fn copy_checked(
     (content.crc() == part.crc)
         .then_some(())
         .ok_or_else(|| Error::bad_data("its output is damaged: the checksum does not match"))
-}
-
-/// A file on its way back. A small one is held until it has been checked; a large one is written
-/// under a hidden name.
-struct Restored {
-    target: Location,
-    held: Option<Vec<u8>>,
-    staged: Option<(Box<dyn Sink>, Temporary)>,
-    hasher: crc32fast::Hasher,
-}
-
-impl Restored {
-    fn new(target: Location) -> Self {
-        let (held, staged, hasher) = Default::default();
-        Self {
-            target,
-            held,
-            staged,
-            hasher,
-        }
-    }
-
-    fn write(&mut self, chunk: Vec<u8>) -> Result<()> {
-        let Some(previous) = self.held.replace(chunk) else {
-            return Ok(());
-        };
-        if self.staged.is_none() {
-            let file = Temporary::new(self.target.parent().join(names::staged(&names::fresh_id())));
-            self.staged = Some((file.storage.create(&file.path, Blocks::default())?, file));
-        }
-        self.hasher.update(&previous);
-        self.staged
-            .as_mut()
-            .map_or(Ok(()), |(sink, _)| sink.write(&[previous.into()]))
-    }
-
-    /// False if the same content is there already.
-    fn finish(mut self, file: &Original) -> Result<bool> {
-        let (target, rest) = (
-            &self.target,
-            bytes::Bytes::from(self.held.unwrap_or_default()),
-        );
-        let complete = |(mut sink, staged): (Box<dyn Sink>, Temporary)| {
-            sink.write(std::slice::from_ref(&rest))?;
-            sink.finish(&Attributes {
-                mode: Some(file.mode & 0o777),
-                mtime: Some(file.mtime),
-                ..Attributes::default()
-            })?;
-            Result::<_>::Ok(staged)
-        };
-        let placed = match self.staged {
-            Some(staged) => {
-                complete(staged).and_then(|staged| staged.rename_to(&target.path).map(|()| staged))
-            }
-            None => (target.storage.create(&target.path, Blocks::default()))
-                .and_then(|sink| complete((sink, Temporary::new(target.clone())))),
-        };
-        match placed.map(|mut file| file.keep()) {
-            Err(error) if error.is(ErrorKind::AlreadyExists) => {
-                self.hasher.update(&rest);
-                let same = ledger::matches(target, size_of(file), self.hasher.finalize());
-                let taken = || {
-                    Error::refused(format!(
-                        "{target} exists with other content, and is not overwritten"
-                    ))
-                };
-                same.unwrap_or(false).then_some(false).ok_or_else(taken)
-            }
-            placed => placed.map(|()| true),
-        }
-    }
 }

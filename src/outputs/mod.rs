@@ -3,6 +3,7 @@
 mod extract;
 mod list;
 mod originals;
+mod restored;
 mod verify;
 
 use std::ffi::OsStr;

@@ -37,6 +37,10 @@ pub struct Originals {
 }
 
 impl Original {
+    pub fn size(&self) -> u64 {
+        self.parts.last().map_or(0, |part| part.span.1)
+    }
+
     /// Whether no part is missing before its last.
     pub fn is_unbroken(&self) -> bool {
         let ends = std::iter::once(0).chain(self.parts.iter().map(|part| part.span.1));

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{Packed, Summed, in_pool};
 use crate::format::{self, Place};
-use crate::ledger::{self, Entry, OutputRecord};
+use crate::ledger::{Entry, OutputRecord};
 use crate::storage::{Location, Stores};
 use crate::{Control, ErrorKind, Progress, Result, show};
 
@@ -116,7 +116,9 @@ fn without_taken(outputs: Vec<(Location, OutputRecord)>) -> Result<Vec<(Location
 }
 
 fn problem_of(file: &Location, record: &OutputRecord) -> Result<Option<String>> {
-    let read = ledger::input(file).and_then(|input| Ok((input.size(), input.crc()?)));
+    let read = file
+        .input()
+        .and_then(|input| Ok((input.size(), input.crc()?)));
     Ok(match read {
         Err(error) if error.is(ErrorKind::Unavailable) => return Err(error),
         Err(error) if error.is(ErrorKind::NotFound) => Some("it is missing".into()),
@@ -157,7 +159,7 @@ fn describe(packed: &Packed, bad: Vec<(&(Location, OutputRecord), String)>) -> R
 /// The sources that do not come back with their own checksums.
 fn unsound(file: &Location, record: &OutputRecord, sources: &[Source]) -> Vec<String> {
     let mut sound = vec![false; sources.len()];
-    if let (Ok(input), false) = (ledger::input(file), record.format.merges_records()) {
+    if let (Ok(input), false) = (file.input(), record.format.merges_records()) {
         let places: Vec<_> = sources.iter().map(|(_, place, _)| place).collect();
         // Whatever cannot be reached stays unsound.
         let _ = format::restore(

@@ -9,13 +9,11 @@ use std::time::{Duration, Instant};
 use super::claiming::Claimed;
 use super::kinds::Kinds;
 use super::summary::{Fate, Routine};
-use super::{Job, OutputSummary, Run, Summary, refusals};
+use super::{OutputSummary, Run, Summary, records, refusals};
 use crate::format::Kind;
-use crate::ledger::{
-    self, DirRecord, ManifestWriter, Outcome, OutputRecord, Role, SourceRecord, Staged,
-};
+use crate::ledger::{self, ManifestWriter, Outcome, Role, Staged};
 use crate::plan::{Item, Target, Task};
-use crate::scan::{File, FileId, Listing};
+use crate::scan::FileId;
 use crate::write::{Aside, Member, Unit};
 use crate::{Error, FileEvent, FileStatus, Result, show};
 
@@ -26,16 +24,13 @@ const COMMIT_SOURCES: usize = 50_000;
 const COMMIT_UNITS: usize = 2000;
 const COMMIT_AGE: Duration = Duration::from_secs(30);
 
-/// How many manifest lines one thread spells at a time.
-const STRETCH: usize = 512;
-
 /// An output that waits for its commit.
-struct Pending {
+pub struct Pending {
     /// Its unit's index.
     unit: usize,
-    target: Arc<Target>,
-    kind: Kind,
-    members: Vec<Member>,
+    pub target: Arc<Target>,
+    pub kind: Kind,
+    pub members: Vec<Member>,
 }
 
 #[derive(Default)]
@@ -200,7 +195,7 @@ impl Run<'_, '_> {
         let describe = |manifest: &mut ManifestWriter, units: &[ledger::Unit]| {
             let mut outputs = units.iter().flat_map(|unit| &unit.outputs).zip(&pending);
             outputs.try_for_each(|(staged, output)| {
-                describe(manifest, staged, output, listing, job, &going)
+                records::describe(manifest, staged, output, listing, job, &going)
             })
         };
         let ledger = self
@@ -323,62 +318,5 @@ impl Run<'_, '_> {
             .again
             .extend(sound.map(|item| (dir.clone(), kind.clone(), item)));
         Ok(())
-    }
-}
-
-fn describe(
-    manifest: &mut ManifestWriter,
-    staged: &Staged,
-    output: &Pending,
-    listing: &Listing,
-    job: &Job,
-    going: &HashSet<FileId>,
-) -> Result<()> {
-    manifest.output(OutputRecord {
-        path: staged.path(),
-        id: staged.id.clone(),
-        size: staged.size,
-        crc32: staged.crc32,
-        format: output.kind.format,
-        codec: output.kind.codec,
-        table: (output.kind.signature.clone())
-            .filter(|_| output.kind.format.is_table() && output.kind.is_settled()),
-        in_place: job.options.in_place,
-        delivered: job.feed.is_some(),
-        superseded: false,
-    });
-    let same_dir = |a: &Member, b: &Member| listing.file(a.file).dir == listing.file(b.file).dir;
-    let by_dir = output.members.chunk_by(same_dir);
-    let stretches: Vec<_> = by_dir.flat_map(|members| members.chunks(STRETCH)).collect();
-    manifest.stretches(&stretches, |&members| {
-        let dir = listing.dir_of(members[0].file);
-        let (uri, relative) = (dir.location.uri(), dir.relative.clone());
-        let sources = members.iter().map(|member| {
-            let gone = !going.is_empty() && going.contains(&member.file);
-            source_record(member, listing.file(member.file), gone)
-        });
-        (DirRecord { uri, relative }, sources)
-    })
-}
-
-fn source_record(member: &Member, file: &File, gone: bool) -> SourceRecord {
-    let (from, to) = member.span;
-    SourceRecord {
-        name: file.name.to_os_string(),
-        size: file.version.size,
-        mtime: file.version.mtime,
-        ctime: file.version.ctime,
-        id: file.version.id,
-        mode: file.access.mode,
-        crc32: member.stored_crc,
-        offset: member.offset,
-        from,
-        to: Some(to).filter(|&to| to != file.version.size),
-        more: !member.last,
-        length: Some(member.length).filter(|&length| length != to - from),
-        part_crc32: Some(member.crc).filter(|&crc| crc != member.stored_crc),
-        edits: member.edits.as_deref().cloned().map(Box::new),
-        gone,
-        seen: None,
     }
 }

@@ -7,12 +7,10 @@ use rayon::prelude::*;
 use super::Run;
 use super::claiming::Claimed;
 use super::summary::Fate;
-use crate::format::{self, Format};
-use crate::ledger::{self, Entry, Role, Unit};
+use crate::ledger::{Entry, Role, Unit};
 use crate::scan::FileId;
-use crate::storage::Location;
 use crate::write::{Aside, why_wait};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Sources in one commit.
 const BATCH: usize = 50_000;
@@ -79,10 +77,9 @@ impl Run<'_, '_> {
             job.control.check()?;
             let record = &outputs[holder].record;
             let output = job.root.join(&record.path);
-            let sound = match ledger::matches(&output, record.size, record.crc32)? {
-                true => (records.get(&record.id)).map_or(Ok(true), |&count| {
-                    has_records(&output, record.format, count)
-                })?,
+            let sound = match output.matches(record.size, record.crc32)? {
+                true => (records.get(&record.id))
+                    .map_or(Ok(true), |&count| output.has_records(record.format, count))?,
                 false => record.delivered && !output.exists()?,
             };
             Ok((!sound).then_some(holder))
@@ -97,7 +94,7 @@ impl Run<'_, '_> {
     fn records_in(&self, holders: &BTreeSet<usize>) -> Result<HashMap<String, u64>> {
         let outputs = holders.iter().map(|&at| &self.history.outputs[at].record);
         let mut records: HashMap<_, _> = outputs
-            .filter(|output| output.format.merges_records() || output.format == Format::Sequence)
+            .filter(|output| output.format.counts_records())
             .map(|output| (output.id.clone(), 0u64))
             .collect();
         if let Some(ledger) = self.family.own.as_ref().filter(|_| !records.is_empty()) {
@@ -145,13 +142,5 @@ impl Run<'_, '_> {
         };
         let outcomes = ledger.commit(units, Vec::new(), true, |_, _| Ok(()))?;
         (outcomes.iter()).try_for_each(|outcome| self.book_claims(outcome, &claimed))
-    }
-}
-
-/// Whether a reader that opens `output` finds `count` records.
-fn has_records(output: &Location, format: Format, count: u64) -> Result<bool> {
-    match format::count_records(format, ledger::input(output)?) {
-        Err(error) if error.is(ErrorKind::BadData) => Ok(false),
-        found => Ok(found? == Some(count)),
     }
 }

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use super::Run;
 use super::setup::Job;
+use crate::Result;
 use crate::format::Format;
 use crate::format::container::har::{self, INDEX, MASTER_INDEX};
 use crate::ledger::{Entry, Ledger};
-use crate::storage::{Attributes, Blocks, Location, Temporary};
-use crate::{Result, names};
+use crate::storage::{Attributes, Location};
 
 impl Job<'_> {
     /// Where the run's archive lies below the root, if it writes one. Hadoop needs the extension.
@@ -46,14 +46,7 @@ impl Run<'_, '_> {
         let attributes = access_of(parts.iter().map(|part| archive.join(&**part)))?;
         self.withdraw_har()?;
         for (name, text) in files {
-            let mut staged = Temporary::new(archive.join(names::staged(&names::fresh_id())));
-            let mut sink = archive.storage.create(&staged.path, Blocks::default())?;
-            sink.write(&[text.into()])?;
-            sink.finish(&attributes)?;
-            staged.sync()?;
-            (archive.storage).replace(&staged.path, &archive.join(name).path)?;
-            staged.keep();
-            archive.sync()?;
+            archive.join(name).put(text.into(), &attributes)?;
         }
         Ok(())
     }

@@ -7,8 +7,8 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::index::Index;
-use crate::format::{Input, Kind};
-use crate::ledger::{self, Amendments, Entry, Ledger, OutputRecord, OwnedOutput, Seen, SourceKey};
+use crate::format::Kind;
+use crate::ledger::{Amendments, Entry, Ledger, OutputRecord, OwnedOutput, Seen, SourceKey};
 use crate::plan::Item;
 use crate::scan::{FileId, Listing};
 use crate::storage::{Location, Version};
@@ -243,7 +243,7 @@ impl History {
 
 /// The CRC-32 of the file's start, for the size of each doubt. The sizes ascend.
 fn prefix_crcs(file: &Location, doubts: &[Doubt]) -> Result<Vec<u32>> {
-    let input: Input = ledger::input(file)?;
+    let input = file.input()?;
     doubts
         .iter()
         .map(|doubt| input.crc_of_start(doubt.key.1))

@@ -16,6 +16,7 @@ mod kinds;
 mod options;
 mod prepare;
 mod preview;
+mod records;
 mod refusals;
 mod rounds;
 mod sections;
@@ -25,7 +26,7 @@ mod summary;
 
 use std::collections::HashMap;
 
-pub(crate) use feed::{Feed, Turn, Verdict, free_place, leave_reason};
+pub(crate) use feed::{Feed, Turn, Verdict, leave_reason};
 pub use options::{PackOptions, Size, SmallBelow, Sources};
 pub use setup::IN_PLACE_CAP;
 pub(crate) use setup::{Job, jobs};
@@ -159,7 +160,7 @@ impl Run<'_, '_> {
             .chain(staged.map(|file| file.path.clone()))
             .filter(|path| !self.job.engine().keeps(path))
             .collect();
-        (self.job.root.storage.remove_many(&litter).into_iter()).collect::<Result<()>>()?;
+        self.job.root.remove_all(&litter)?;
         ledger.tidy(std::mem::take(&mut self.history.amendments))?;
 
         self.index_har()?;

@@ -205,14 +205,11 @@ impl<'a> Job<'a> {
 
 /// Where the files of `dir` go when they are trashed.
 fn trash_for(dir: &Location) -> Result<Location> {
-    let root = dir.storage.trash_root(&dir.path)?.ok_or_else(|| {
+    dir.in_trash()?.ok_or_else(|| {
         Error::usage(format!(
             "{dir} has no trash, which only HDFS with fs.trash.interval has; give --sources move:DIR"
         ))
-    })?;
-    Ok(dir
-        .at(root)
-        .join(dir.path.strip_prefix("/").unwrap_or(&dir.path)))
+    })
 }
 
 fn cap_and_blocks(options: &PackOptions, root: &Location) -> Result<(u64, Blocks)> {

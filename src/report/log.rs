@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::shelf::Shelf;
 use crate::storage::Stores;
-use crate::{FileEvent, FileListener, FileStatus, Result, ledger, names, show};
+use crate::{FileEvent, FileListener, FileStatus, Result, names, show};
 
 /// Lines go to a file once they take this much memory.
 const BYTES_A_FILE: usize = 32 << 20;
@@ -23,7 +23,7 @@ impl Log {
     /// A log in `dir`. A `verbose` one also has the files that were copied.
     pub fn create(dir: impl AsRef<OsStr>, verbose: bool, stores: &Stores) -> Result<Self> {
         let (shelf, text) = (Shelf::new(stores.locate(dir)?), String::new());
-        ledger::create_durably(&shelf.dir)?;
+        shelf.dir.create_durably()?;
         let lines = Lines {
             shelf,
             verbose,

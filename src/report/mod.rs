@@ -79,7 +79,7 @@ impl Report {
         let script = sql::script(&shelf.dir, database, &partition, [&plan, &results])?;
         shelf.put(partition.script().as_ref(), script.into_bytes())?;
         for table in [&plan, &results] {
-            crate::ledger::create_durably(&shelf.dir.join(partition.dir(table)))?;
+            shelf.dir.join(partition.dir(table)).create_durably()?;
         }
         Ok(Self(Arc::new(Mutex::new(Tables {
             shelf,

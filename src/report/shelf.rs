@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::storage::{Location, Temporary};
+use crate::storage::{Attributes, Location};
 use crate::write::Gates;
-use crate::{Error, FileEvent, Result, ledger, names};
+use crate::{Error, FileEvent, Result};
 
 /// Files appear in it whole, and are private once they tell of a source that is.
 pub struct Shelf {
@@ -39,12 +39,10 @@ impl Shelf {
 
     pub fn put(&self, path: &Path, content: Vec<u8>) -> Result<()> {
         let file = self.dir.join(path);
-        ledger::create_durably(&file.parent())?;
+        file.parent().create_durably()?;
         let public = 0o666 & !file.storage.traits().umask;
-        let staged = Temporary::new(file.parent().join(names::staged(&names::fresh_id())));
-        staged.write(content.into(), if self.private { 0o600 } else { public })?;
-        staged.sync()?;
-        ledger::install(staged, &file)
+        let mode = if self.private { 0o600 } else { public };
+        file.put(content.into(), &Attributes::with_mode(mode))
     }
 
     /// For a listener, which cannot fail the run that it listens to.

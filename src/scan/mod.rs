@@ -6,6 +6,7 @@ mod natural;
 mod roots;
 mod section;
 pub mod tables;
+mod visit;
 mod walk;
 
 pub use filter::{Filter, NameSet, Selection};

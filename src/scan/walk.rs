@@ -1,16 +1,17 @@
 //! Listing directories in parallel.
 
-use std::collections::{HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 
 use super::roots::Pick;
-use super::{Dir, File, Filter, Listing, NameSet, Root, natural, tables};
-use crate::storage::{Access, DirEntry, FileKind, Location, Visitor, Writer};
-use crate::{Control, ErrorKind, Result, names};
+use super::visit::{Contents, Visit};
+use super::{Dir, File, Filter, Listing, Root, natural};
+use crate::storage::Location;
+use crate::{Control, ErrorKind, Result};
 
 /// Finds the files under `roots`. The result does not depend on the order of listings.
 pub fn scan(roots: &[Root], filter: &Filter, control: &Control) -> Result<Listing> {
@@ -104,9 +105,9 @@ fn in_order(mut stretches: Vec<Stretch>, dirs: &[Dir], may_overlap: bool) -> Vec
     files
 }
 
-struct Walk<'a> {
+pub(super) struct Walk<'a> {
     mode: Mode,
-    filter: &'a Filter,
+    pub filter: &'a Filter,
     control: &'a Control,
     found: Mutex<Found>,
 }
@@ -185,162 +186,7 @@ impl<'a> Walk<'a> {
         (!repeated).then_some(*index)
     }
 
-    fn note(&self, note: impl FnOnce(&mut Listing)) {
+    pub fn note(&self, note: impl FnOnce(&mut Listing)) {
         note(&mut self.found.lock().unwrap().listing);
-    }
-}
-
-struct Visit<'a> {
-    walk: &'a Walk<'a>,
-    dir: &'a Location,
-    index: u32,
-    pick: &'a Pick,
-    contents: Mutex<Contents>,
-}
-
-#[derive(Default)]
-struct Contents {
-    files: Vec<File>,
-    subdirs: Vec<OsString>,
-    sidecars: HashSet<OsString>,
-    accesses: Vec<Arc<Access>>,
-}
-
-impl Visitor for Visit<'_> {
-    fn wants(&self, name: &OsStr) -> bool {
-        self.glob().is_none_or(|glob| glob.has(name)) && self.walk.filter.matches(name)
-    }
-
-    fn wants_acls(&self) -> bool {
-        self.walk.filter.acls
-    }
-
-    fn found(&self, entries: Vec<DirEntry>) {
-        let contents = &mut *self.contents.lock().unwrap();
-        for entry in entries {
-            if self.is_bookkeeping(&entry.name, contents) {
-                continue;
-            }
-            if entry.kind == FileKind::Dir {
-                self.take_dir(entry.name, contents);
-            } else if self.wants(&entry.name) {
-                self.take_file(entry, contents);
-            }
-        }
-    }
-}
-
-impl Visit<'_> {
-    fn glob(&self) -> Option<&NameSet> {
-        match self.pick {
-            Pick::Matching(glob) => Some(glob),
-            _ => None,
-        }
-    }
-
-    fn list(&self) -> Result<()> {
-        let Pick::File(name) = self.pick else {
-            return self.dir.storage.list(&self.dir.path, self);
-        };
-        if self
-            .dir
-            .join(names::sidecar(name))
-            .exists()
-            .unwrap_or(false)
-        {
-            self.contents.lock().unwrap().sidecars.insert(name.clone());
-        }
-        let entry = self.dir.join(name).stat()?.map(|stat| DirEntry {
-            name: name.clone(),
-            kind: stat.kind,
-            stat: Some(Ok(stat)),
-        });
-        self.found(entry.into_iter().collect());
-        Ok(())
-    }
-
-    /// Notes what a name says about the tree. True for our own files, which are never sources.
-    fn is_bookkeeping(&self, name: &OsStr, contents: &mut Contents) -> bool {
-        let here = || self.dir.join(name);
-        if tables::is_marker(name) {
-            self.walk.note(|listing| listing.table_markers.push(here()));
-        }
-        if name == names::LEDGER {
-            (self.walk).note(|listing| listing.ledgers.push(self.dir.clone()));
-            return !self.walk.filter.ledgers;
-        } else if names::is_claim(name) {
-            self.walk.note(|listing| listing.claims.push(here()));
-        } else if names::is_staged(name) {
-            self.walk.note(|listing| listing.staged.push(here()));
-        } else {
-            if name == "_SUCCESS" {
-                self.walk
-                    .note(|listing| listing.dataset_sign = Some(here()));
-            }
-            (contents.sidecars).extend(names::sidecar_owner(name).map(OsStr::to_owned));
-            return false;
-        }
-        true
-    }
-
-    fn take_dir(&self, name: OsString, contents: &mut Contents) {
-        let filter = self.walk.filter;
-        if names::is_partition(&name) {
-            (self.walk).note(|listing| listing.dataset_sign = Some(self.dir.join(&name)));
-        }
-        if filter.excludes(&name) || self.glob().is_some_and(|glob| !glob.has(&name)) {
-            return;
-        }
-        if filter.hides_dir(&name, self.glob()) {
-            self.walk.note(|listing| listing.hidden_dirs += 1);
-        } else if filter.recursive || self.glob().is_some() {
-            contents.subdirs.push(name);
-        } else {
-            self.walk.note(|listing| listing.unvisited_dirs += 1);
-        }
-    }
-
-    fn take_file(&self, entry: DirEntry, contents: &mut Contents) {
-        let filter = self.walk.filter;
-        let skip = |reason| {
-            self.walk.note(|listing| {
-                *listing.skipped.entry(reason).or_default() += 1;
-                let named = || (self.dir.join(&entry.name), reason);
-                listing.passed_over.extend(filter.names_skipped.then(named));
-            })
-        };
-        let objection = match self.pick {
-            Pick::File(_) => None,
-            _ => filter.objection(&entry.name, self.glob()),
-        };
-        let stat = match (objection, entry.kind, entry.stat) {
-            (Some(reason), ..) => return skip(reason),
-            (_, FileKind::File, Some(Ok(stat))) => stat,
-            (_, FileKind::File, Some(Err(error))) => {
-                let file = self.dir.join(entry.name);
-                return self.walk.note(|listing| listing.failed.push((file, error)));
-            }
-            (_, FileKind::Symlink, _) => return skip("symbolic link"),
-            _ => return skip("not a regular file"),
-        };
-        if stat.writer == Writer::Active {
-            return skip("open for writing; left for a later run");
-        }
-        if let Some(reason) = filter.age_objection(stat.version.mtime) {
-            return skip(reason);
-        }
-        if filter.extras {
-            let extra = ((self.index, stat.version.id), (stat.blocks, stat.atime));
-            self.walk.note(|listing| listing.extras.extend([extra]));
-        }
-        let mut recent = contents.accesses.iter().rev().take(8);
-        let known = recent.find(|access| ***access == stat.access).cloned();
-        contents.files.push(File {
-            dir: self.index,
-            name: entry.name.into_boxed_os_str(),
-            version: stat.version,
-            access: known.unwrap_or_else(|| contents.accesses.push_mut(stat.access.into()).clone()),
-            has_sidecar: false,
-        });
     }
 }

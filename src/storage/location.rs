@@ -89,13 +89,10 @@ impl Location {
     }
 
     /// Creates a small file with this content. It is not yet synced.
-    pub(crate) fn write(&self, content: Bytes, mode: u32) -> Result<()> {
+    pub(crate) fn write(&self, content: Bytes, attributes: &Attributes) -> Result<()> {
         let mut sink = self.storage.create(&self.path, Blocks::default())?;
         sink.write(&[content])?;
-        sink.finish(&Attributes {
-            mode: Some(mode),
-            ..Attributes::default()
-        })
+        sink.finish(attributes)
     }
 
     pub(crate) fn rename_to(&self, to: &Path) -> Result<()> {
@@ -104,8 +101,19 @@ impl Location {
     }
 
     pub(crate) fn remove(&self) -> Result<()> {
-        let paths = std::slice::from_ref(&self.path);
+        self.remove_all(std::slice::from_ref(&self.path))
+    }
+
+    /// Removes `paths` of the same storage, and gives the first error.
+    pub(crate) fn remove_all(&self, paths: &[PathBuf]) -> Result<()> {
         self.storage.remove_many(paths).into_iter().collect()
+    }
+
+    /// Where this lies when it is in the trash, if its storage has one.
+    pub(crate) fn in_trash(&self) -> Result<Option<Self>> {
+        let below = self.path.strip_prefix("/").unwrap_or(&self.path);
+        let root = self.storage.trash_root(&self.path)?;
+        Ok(root.map(|root| self.at(root).join(below)))
     }
 
     pub(crate) fn sync(&self) -> Result<()> {

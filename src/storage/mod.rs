@@ -5,6 +5,7 @@
 //! [`Storage::resolve`]. Every error names the operation and the path.
 
 mod buffer;
+mod durable;
 pub(crate) mod hdfs;
 mod local;
 mod location;
@@ -209,6 +210,13 @@ pub struct Attributes {
 }
 
 impl Attributes {
+    pub(crate) fn with_mode(mode: u32) -> Self {
+        Self {
+            mode: Some(mode),
+            ..Self::default()
+        }
+    }
+
     /// These, and `fallback` for what they leave open.
     pub(crate) fn or(self, fallback: Self) -> Self {
         Self {

@@ -3,12 +3,18 @@
 use std::ops::Deref;
 
 use super::Location;
+use crate::names;
 
 pub struct Temporary(Location, bool);
 
 impl Temporary {
     pub fn new(location: Location) -> Self {
         Self(location, true)
+    }
+
+    /// A file of a fresh hidden name in `dir`, yet to be created.
+    pub fn within(dir: &Location) -> Self {
+        Self::new(dir.join(names::staged(&names::fresh_id())))
     }
 
     /// From now on the file is the caller's to remove.

@@ -23,11 +23,6 @@ pub fn pack_options(options: &WatchOptions) -> Result<(PackOptions, String)> {
             "a Hadoop Archive cannot be read while it grows; give --format sequence",
         ));
     }
-    if pack.engine.is_some() {
-        return Err(Error::usage(
-            "a watcher runs on this machine, so it takes no --engine",
-        ));
-    }
     if options.pace.poll.is_zero() {
         return Err(Error::usage("--poll must be above zero"));
     }

@@ -8,8 +8,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use super::Step;
-use crate::pipeline::{free_place, leave_reason};
-use crate::storage::{FileKind, Location, Lock, Stores};
+use crate::pipeline::leave_reason;
+use crate::storage::{Attributes, FileKind, Location, Lock, Stores};
 use crate::{Error, ErrorKind, Result};
 
 const LOCK: &str = ".combiner-lock";
@@ -50,7 +50,7 @@ impl WorkDir<'_> {
                 }
                 self.dir
                     .join(in_hand)
-                    .rename_to(&free_place(origin, in_hand)?.path)?;
+                    .rename_to(&origin.free_place(in_hand)?.path)?;
             }
             journal.remove()?;
         }
@@ -89,7 +89,7 @@ impl WorkDir<'_> {
                 .flat_map(|name| [name.as_bytes(), b"\0"].concat())
                 .collect();
             text.push(0);
-            journal.write(text.into(), 0o600)?;
+            journal.write(text.into(), &Attributes::with_mode(0o600))?;
             (self.dir.storage).sync_many(&[journal.path.clone(), self.dir.path.clone()])?;
         }
         let rejected = match (source.rename_to(&file.path), prepare) {
@@ -123,7 +123,7 @@ impl WorkDir<'_> {
             match (&answer, complete) {
                 (Ok(answer), _) if answer.path == left.path => {}
                 (Ok(_), Some(complete)) if left.path == file.path => {
-                    left.rename_to(&free_place(complete, &name)?.path)?;
+                    left.rename_to(&complete.free_place(&name)?.path)?;
                 }
                 (Ok(answer), _) => {
                     let cause =
@@ -152,12 +152,14 @@ impl WorkDir<'_> {
         if answer.parent().path == self.dir.path {
             return Ok(answer);
         }
-        let place = free_place(self.dir, name)?;
+        let place = self.dir.free_place(name)?;
         answer.rename_to(&place.path).map(|()| place)
     }
 
     fn reject(&self, file: Location, error: Error) -> Result<Rejected> {
-        let place = free_place(self.error_dir, file.path.file_name().unwrap_or_default())?;
+        let place = self
+            .error_dir
+            .free_place(file.path.file_name().unwrap_or_default())?;
         file.rename_to(&place.path)?;
         leave_reason(&place, &error, false);
         Ok((file, error, place))

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::load::Lead;
 use super::{Writer, access};
-use crate::format::{self, Assembler, Block, Edits, Input, Out, Piece, Stored};
+use crate::format::{Assembler, Block, Edits, Out, Piece, Stored};
 use crate::plan::{Item, Target};
 use crate::scan::FileId;
-use crate::storage::{Location, Sink, Temporary};
+use crate::storage::{Sink, Temporary};
 use crate::{Error, ErrorKind, Result, names};
 
 /// A stretch of a source in an output.
@@ -196,8 +196,15 @@ impl<'a> Output<'a> {
         self.assembler.finish(&mut self.tap)?;
         let (attributes, public) = access::of_output(writer, target, &self.members)?;
         self.tap.sink.finish(&attributes)?;
-        if writer.settings.disposing {
-            check_record_count(&self.staged, lead, &self.members)?;
+        let format = lead.kind.format;
+        if writer.settings.disposing && format.counts_records() {
+            let written = self.members.iter().map(|member| member.length).sum();
+            if !self.staged.has_records(format, written)? {
+                return Err(Error::bad_data(format!(
+                    "{} does not read back with the {written} records that were written",
+                    *self.staged
+                )));
+            }
         }
         Ok(Written {
             id: self.id,
@@ -208,21 +215,5 @@ impl<'a> Output<'a> {
             read_back: false,
             members: self.members,
         })
-    }
-}
-
-fn check_record_count(output: &Location, lead: &Lead, members: &[Member]) -> Result<()> {
-    if lead.kind.is_predictable() {
-        return Ok(());
-    }
-    let reader = output.storage.open(&output.path)?;
-    let input = Input::ranged(reader.size(), move |range| reader.read(range));
-    let found = format::count_records(lead.kind.format, input)?;
-    let written: u64 = members.iter().map(|member| member.length).sum();
-    match found {
-        Some(found) if found != written => Err(Error::bad_data(format!(
-            "{output} reads back with {found} records, not the {written} that were written"
-        ))),
-        _ => Ok(()),
     }
 }

@@ -5,10 +5,11 @@
 use std::io::Read;
 
 use crate::format::records::sequence::Runs;
+use crate::format::records::sequence::build::{Class, Records};
 use crate::format::records::sequence::wire::{self, Compression};
-use crate::format::records::synced::{self, Gapped};
+use crate::format::records::synced;
 use crate::format::records::{cursor, detailed};
-use crate::format::{Assembler, Block, Codec, FormatOptions, Input, Merger, Piece, Place, codec};
+use crate::format::{Assembler, Block, Codec, FormatOptions, Input, Merger, Piece, Place};
 use crate::{Error, Result};
 
 /// A piece's detail: its source's relative path.
@@ -19,58 +20,21 @@ pub struct Members {
     pub level: Option<i32>,
 }
 
-impl Members {
-    fn records(pieces: &[Piece]) -> Gapped {
-        let mut block = Gapped::with_capacity(pieces.iter().map(|p| p.data.len() + 100).sum());
-        let mut key = Vec::new();
-        for (piece, Key(path)) in detailed(pieces) {
-            key.clear();
-            wire::write_text(&mut key, path);
-            wire::sync_if_due(&mut block, Compression::None);
-            let length = |bytes: usize| (bytes as u32).to_be_bytes();
-            block.data.extend(length(key.len() + 4 + piece.data.len()));
-            block.data.extend(length(key.len()));
-            block.data.extend(&key);
-            block.data.extend(length(piece.data.len()));
-            block.data.extend_from_slice(&piece.data);
-        }
-        block
-    }
-
-    fn compressed_block(&self, pieces: &[Piece]) -> Result<Gapped> {
-        let mut sections: [Vec<u8>; 4] = Default::default();
-        let [key_lengths, keys, value_lengths, values] = &mut sections;
-        for (piece, Key(path)) in detailed(pieces) {
-            let start = keys.len();
-            wire::write_text(keys, path);
-            wire::write_vint(key_lengths, keys.len() - start);
-            wire::write_vint(value_lengths, 4 + piece.data.len());
-            values.extend((piece.data.len() as u32).to_be_bytes());
-            values.extend_from_slice(&piece.data);
-        }
-        let mut block = Gapped::default();
-        wire::sync_if_due(&mut block, Compression::Block);
-        wire::write_vint(&mut block.data, pieces.len());
-        for section in sections {
-            let stored = codec::compress(self.codec, self.level, &section)?;
-            wire::write_text(&mut block.data, &stored);
-        }
-        Ok(block)
-    }
-}
-
 impl Merger for Members {
     fn is_verbatim(&self) -> bool {
         false
     }
 
     fn encode(&self, pieces: &[Piece]) -> Result<Block> {
-        let mut block = match self.codec {
-            Codec::None => Self::records(pieces),
-            _ => self.compressed_block(pieces)?,
-        };
-        block.records = pieces.len() as u64;
-        Ok(block.into_block())
+        let size = pieces.iter().map(|piece| piece.data.len() + 100).sum();
+        let mut records = Records::new(Class::Bytes, self.codec, self.level, size);
+        let mut key = Vec::new();
+        for (piece, Key(path)) in detailed(pieces) {
+            key.clear();
+            wire::write_text(&mut key, path);
+            records.push(&key, &piece.data);
+        }
+        records.finish()
     }
 
     fn start(&self) -> Result<Box<dyn Assembler>> {

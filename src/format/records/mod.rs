@@ -80,7 +80,7 @@ pub fn open(
     }))
 }
 
-/// How many records a reader finds in a finished output.
+/// How many records a reader finds in an output of a format that [counts](Format::counts_records).
 pub fn count(format: Format, output: &Input) -> Result<u64> {
     let options = FormatOptions::default();
     let mut units: Box<dyn Units> = match format {

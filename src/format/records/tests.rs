@@ -92,7 +92,7 @@ fn files_are_recognised_without_an_extension_and_their_records_add_up() {
             let (output, format, records) = doubled("000000_0", &content, per_block).unwrap();
             assert!(name.ends_with(&format::Kind::plain(format).extension()));
             assert_eq!(records, 600, "{name}");
-            assert_eq!(format::count_records(format, output).unwrap(), Some(600));
+            assert_eq!(format::count_records(format, &output).unwrap(), 600);
         }
     }
 }
@@ -173,10 +173,7 @@ fn a_cut_file_fails_unless_it_ends_where_a_record_does() {
                         "{name}"
                     );
                     assert!(records < 600);
-                    assert_eq!(
-                        format::count_records(format, output).unwrap(),
-                        Some(records)
-                    );
+                    assert_eq!(format::count_records(format, &output).unwrap(), records);
                 }
             }
         }
@@ -198,8 +195,8 @@ fn an_altered_file_fails_or_gives_a_whole_output() {
             match doubled(&name, &altered, 2) {
                 Err(error) => assert!(error.is(ErrorKind::BadData) || error.is(ErrorKind::Refused)),
                 Ok((output, format, records)) => {
-                    let found = format::count_records(format, output);
-                    assert_eq!(found.unwrap(), Some(records), "{name} at {at}");
+                    let found = format::count_records(format, &output);
+                    assert_eq!(found.unwrap(), records, "{name} at {at}");
                 }
             }
         }

@@ -5,9 +5,10 @@ use memchr::memchr_iter;
 use super::events::{EventOptions, EventValue};
 use super::merge::Joiner;
 use crate::Result;
-use crate::format::records::sequence::wire::{self, Compression};
-use crate::format::records::synced::{self, Gapped};
-use crate::format::{Assembler, Block, Codec, Format, Kind, Merger, Out, Piece, codec};
+use crate::format::records::sequence::build::{Class, Records};
+use crate::format::records::sequence::wire;
+use crate::format::records::synced;
+use crate::format::{Assembler, Block, Codec, Format, Kind, Merger, Out, Piece};
 
 pub struct Events {
     text: Joiner,
@@ -38,43 +39,18 @@ impl Events {
     }
 
     fn records(&self, pieces: &[Piece], class: EventValue) -> Result<Block> {
-        let (mut block, mut value) = (Gapped::default(), Vec::new());
-        let mut sections: [Vec<u8>; 4] = Default::default();
-        for line in pieces
-            .iter()
-            .flat_map(|piece| piece.data.split_inclusive(|&b| b == b'\n'))
-        {
-            let line = line.strip_suffix(b"\n").unwrap_or(line);
-            value.clear();
-            match class {
-                EventValue::Bytes => value.extend((line.len() as u32).to_be_bytes()),
-                EventValue::Text => wire::write_vint(&mut value, line.len()),
-            }
-            value.extend(line);
-            block.records += 1;
-            if self.codec == Codec::None {
-                wire::sync_if_due(&mut block, Compression::None);
-                let lengths = [self.key.len() + value.len(), self.key.len()];
-                block
-                    .data
-                    .extend(lengths.map(|n| (n as u32).to_be_bytes()).as_flattened());
-                block.data.extend(self.key.iter().chain(&value));
-            } else {
-                wire::write_vint(&mut sections[0], self.key.len());
-                sections[1].extend(self.key);
-                wire::write_vint(&mut sections[2], value.len());
-                sections[3].extend(&value);
+        let class = match class {
+            EventValue::Bytes => Class::Bytes,
+            EventValue::Text => Class::Text,
+        };
+        let size = pieces.iter().map(|piece| piece.data.len()).sum();
+        let mut records = Records::new(class, self.codec, self.level, size);
+        for piece in pieces {
+            for line in piece.data.split_inclusive(|&byte| byte == b'\n') {
+                records.push(&self.key, line.strip_suffix(b"\n").unwrap_or(line));
             }
         }
-        if self.codec != Codec::None && block.records > 0 {
-            wire::sync_if_due(&mut block, Compression::Block);
-            wire::write_vint(&mut block.data, block.records as usize);
-            for section in sections {
-                let stored = codec::compress(self.codec, self.level, &section)?;
-                wire::write_text(&mut block.data, &stored);
-            }
-        }
-        Ok(block.into_block())
+        records.finish()
     }
 
     fn measure(&self, piece: &mut Piece) {

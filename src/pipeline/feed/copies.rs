@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 
-use crate::ledger::{self, Entry, IfTaken};
+use crate::ledger::{Entry, IfTaken};
 use crate::pipeline::Run;
 use crate::pipeline::index::Index;
 use crate::pipeline::summary::Fate;
@@ -49,8 +49,8 @@ impl Run<'_, '_> {
                 return Ok(false);
             }
             // A source that cannot be read fails when it is written.
-            let crc = ledger::input(&listing.location(file)).and_then(|input| input.crc());
-            crc.map_or(Ok(false), |crc| ledger::matches(&copy, size, crc))
+            let crc = listing.location(file).input().and_then(|input| input.crc());
+            crc.map_or(Ok(false), |crc| copy.matches(size, crc))
         };
         let singles = self.without_blocked(singles.collect())?;
         let there: Vec<_> = singles.par_iter().map(is_there).collect::<Result<_>>()?;

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-pub use reject::{free_place, leave_reason};
+pub use reject::leave_reason;
 
 use super::destination::Destination;
 use super::history::History;

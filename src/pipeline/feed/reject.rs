@@ -1,13 +1,11 @@
 //! Moving bad files to the error directory, each with its reason beside it.
 
-use std::ffi::OsStr;
-
 use super::{Feed, Verdict};
 use crate::ledger::{Disposal, Role, Unit};
 use crate::pipeline::Run;
 use crate::pipeline::claiming::Claimed;
 use crate::scan::FileId;
-use crate::storage::{Location, Temporary, Writer};
+use crate::storage::{Attributes, Location, Writer};
 use crate::write::why_wait;
 use crate::{Error, ErrorKind, Result, names};
 
@@ -49,7 +47,11 @@ impl Run<'_, '_> {
                 cause.context(format!("{error}; it cannot go to the error directory")),
             )),
         };
-        let place = match usable_place(&dir, &source.name) {
+        // A commit that cannot finish its move holds up all others.
+        let place = match dir
+            .prove_writable()
+            .and_then(|()| dir.free_place(&source.name))
+        {
             Ok(place) => place,
             Err(cause) => return stays(cause),
         };
@@ -87,25 +89,6 @@ impl Run<'_, '_> {
     }
 }
 
-/// A commit that cannot finish its move holds up all others, so the directory is tried first.
-fn usable_place(dir: &Location, name: &OsStr) -> Result<Location> {
-    dir.storage.create_dirs(&dir.path)?;
-    let trial = Temporary::new(dir.join(names::staged(&names::fresh_id())));
-    trial.write(vec![b'\n'].into(), 0o600)?;
-    free_place(dir, name)
-}
-
-/// The first of the [alternatives](names::alternatives) to `name` that `dir` lacks.
-pub fn free_place(dir: &Location, name: &OsStr) -> Result<Location> {
-    let mut places = names::alternatives(name).map(|name| dir.join(name));
-    loop {
-        let place = places.next().expect("there is always another number");
-        if !place.exists()? {
-            return Ok(place);
-        }
-    }
-}
-
 /// A reason may quote its file. The log has it too, so one that cannot be written is no loss.
 pub fn leave_reason(file: &Location, error: &Error, public: bool) {
     let reason = file.parent().join(names::suffixed(
@@ -114,6 +97,6 @@ pub fn leave_reason(file: &Location, error: &Error, public: bool) {
     ));
     let _ = reason.write(
         format!("{error}\n").into(),
-        if public { 0o644 } else { 0o600 },
+        &Attributes::with_mode(if public { 0o644 } else { 0o600 }),
     );
 }

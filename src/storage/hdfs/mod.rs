@@ -51,9 +51,7 @@ impl HdfsOptions {
         let config = Config::load(&self.settings)?;
         Ok(config.get("fs.defaultFS").map(String::from))
     }
-}
 
-impl HdfsOptions {
     /// The settings of the files with the overrides, for a process that has neither.
     pub(crate) fn all_settings(&self) -> Result<Vec<(String, String)>> {
         let config = Config::load(&self.settings)?;

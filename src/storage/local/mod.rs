@@ -4,6 +4,11 @@
 #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
 mod sys;
 
+// Never run on Linux, but kept compiling.
+#[cfg(all(test, target_os = "linux"))]
+#[expect(dead_code)]
+mod portable;
+
 mod list;
 mod read;
 mod write;

@@ -1,5 +1,6 @@
 //! Hadoop SequenceFiles: their records or blocks are copied under one header and one sync marker.
 
+pub mod build;
 pub mod wire;
 
 use std::sync::Arc;
