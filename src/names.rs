@@ -18,6 +18,11 @@ pub fn fresh_id() -> String {
     format!("{micros:013x}{:08x}", fastrand::u32(..))
 }
 
+/// An id that is the same whenever `uri` is.
+pub fn id_of(uri: &OsStr) -> String {
+    format!("{:032x}", twox_hash::XxHash3_128::oneshot(uri.as_bytes()))
+}
+
 /// The name of a file that is not yet complete.
 pub fn staged(id: &str) -> String {
     format!("{PREFIX}{id}{STAGED}")

@@ -2,7 +2,7 @@
 
 use super::CopyOptions;
 use crate::storage::{Attributes, Location, Stores};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, names};
 
 /// Where an atomic copy is built. The same target gives the same place, so that a copy resumes.
 pub struct WorkDir {
@@ -21,9 +21,9 @@ impl WorkDir {
                 "-tmp must be on the file system of {target}, and outside it"
             )));
         }
-        let id = twox_hash::XxHash3_128::oneshot(target.uri().as_encoded_bytes());
+        let id = names::id_of(&target.uri());
         Ok(Self {
-            location: parent.join(format!("._WIP_{id:032x}")),
+            location: parent.join(format!("._WIP_{id}")),
             target: target.clone(),
         })
     }

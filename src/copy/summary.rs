@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::mirror::{self, Entry, Mirror};
 use super::target::Pair;
 use super::{Job, Troubles};
+use crate::pipeline::Reasons;
 use crate::storage::Location;
 use crate::write::Aside;
 use crate::{Error, ErrorKind, Failure, FileEvent, FileStatus, Result, Skipped};
@@ -67,6 +68,7 @@ impl CopySummary {
 /// Books each file once, in the summary and with the listeners.
 pub struct Tally<'a> {
     job: &'a Job<'a>,
+    reasons: Reasons,
     pub summary: CopySummary,
 }
 
@@ -75,6 +77,7 @@ impl<'a> Tally<'a> {
     pub fn open(job: &'a Job<'a>, mirror: &Mirror) -> Result<Self> {
         let mut tally = Self {
             job,
+            reasons: Reasons::default(),
             summary: CopySummary::default(),
         };
         tally.summary.dry_run = job.options.dry_run;
@@ -183,7 +186,7 @@ impl<'a> Tally<'a> {
             self.summary.failed.push(Failure::new(&event.file, reason));
         } else {
             let path = named.then(|| event.file.to_string());
-            Skipped::add(&mut self.summary.skipped, reason, 1, path);
+            self.reasons.add(&mut self.summary.skipped, reason, 1, path);
         }
         let reason = Some(reason);
         self.job.control.tell(|| FileEvent { reason, ..event });

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use super::accounts::{Fate, Routine};
 use super::claiming::Claimed;
 use super::kinds::Kinds;
-use super::summary::{Fate, Routine};
 use super::{OutputSummary, Run, Summary, records, refusals};
 use crate::format::Kind;
 use crate::ledger::{self, ManifestWriter, Outcome, Role, Staged};

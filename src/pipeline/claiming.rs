@@ -1,11 +1,17 @@
 //! Telling the ledger which files are to go, and booking what became of them.
 
-use super::Run;
+use std::collections::{HashMap, HashSet};
+
+use rayon::prelude::*;
+
+use super::accounts::Fate;
 use super::destination::split;
-use crate::Result;
+use super::{Run, Sources};
 use crate::ledger::{Claim, ClaimSet, Disposal, Outcome, OwnedOutput, Role, Trouble};
+use crate::plan::Group;
 use crate::scan::FileId;
 use crate::write::Aside;
+use crate::{ErrorKind, Result};
 
 /// The listed file behind each claim number of one commit. An overwritten output has none.
 #[derive(Default)]
@@ -19,6 +25,43 @@ impl Claimed {
 }
 
 impl Run<'_, '_> {
+    /// Fails the sources that could not be moved away. Found out in a commit, that would leave
+    /// them hidden and hold up all others.
+    pub(super) fn drop_immovable(&mut self, groups: &mut Vec<Group>) -> Result<()> {
+        let (job, listing) = (self.job, self.listing);
+        if !matches!(job.options.sources(), Sources::Move(_) | Sources::Trash) {
+            return Ok(());
+        }
+        let goes =
+            |&file: &FileId| matches!(self.accounts.fate(file), Fate::Open | Fate::AlreadyPacked);
+        let going: Vec<_> = listing.ids().filter(goes).collect();
+        let dirs: HashSet<_> = going.iter().map(|&file| listing.file(file).dir).collect();
+        let obstacle = |dir: u32| {
+            let Disposal::Move(to) = job.disposal(&listing.dirs[dir as usize])? else {
+                return Ok(None);
+            };
+            let to = job.stores.locate_resolved(&to)?;
+            match to.prove_writable(&job.root) {
+                Err(error) if !error.is(ErrorKind::Unavailable) => Ok(Some((
+                    dir,
+                    error.context(format!("it stays, since it could not be moved to {to}")),
+                ))),
+                proved => proved.map(|()| None),
+            }
+        };
+        let obstacles = dirs
+            .into_par_iter()
+            .filter_map(|dir| obstacle(dir).transpose());
+        let obstacles: HashMap<_, _> = obstacles.collect::<Result<_>>()?;
+        for file in going {
+            if let Some(error) = obstacles.get(&listing.file(file).dir) {
+                self.accounts.leave(file, Aside::Failed(error.clone()));
+            }
+        }
+        self.accounts.drop_left(groups);
+        Ok(())
+    }
+
     pub(super) fn claim(
         &self,
         files: &[FileId],

@@ -9,8 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Run;
+use super::accounts::Fate;
 use super::destination::split;
-use super::summary::Fate;
 use crate::ledger::{Entry, Ledger, SourceRecord};
 use crate::scan::FileId;
 use crate::{ErrorKind, Result};
@@ -64,7 +64,9 @@ impl Run<'_, '_> {
     /// Keeps the files that hold already packed sources from being packed.
     pub(super) fn set_compacted_aside(&mut self) -> Result<()> {
         let (job, listing) = (self.job, self.listing);
-        if job.options.in_place || job.options.overwrite || self.history.outputs.is_empty() {
+        let copies = job.feed.as_ref().is_some_and(|feed| feed.copies.is_some());
+        let takes_all = job.options.in_place || job.options.overwrite || copies;
+        if takes_all || self.history.outputs.is_empty() {
             return Ok(());
         }
         let (mut members, mut complete) = (Members::new(), BTreeMap::new());
@@ -97,7 +99,7 @@ impl Run<'_, '_> {
     }
 
     /// The other ledgers in and above the scanned directories.
-    fn ledgers_of_sources(&self) -> Result<Vec<Ledger<'_>>> {
+    pub(super) fn ledgers_of_sources(&self) -> Result<Vec<Ledger<'_>>> {
         let bases = self.job.roots.iter().map(|root| &root.base);
         let above = bases.flat_map(|base| base.path.ancestors().map(|dir| base.at(dir)));
         let dirs = above.chain(self.listing.ledgers.iter().cloned());

@@ -15,7 +15,7 @@ use crate::format::Kind;
 use crate::ledger::{Family, OutputName};
 use crate::plan::Target;
 use crate::storage::{DirEntry, Location, Version, Visitor};
-use crate::{ErrorKind, Result, names};
+use crate::{Error, ErrorKind, Result, names};
 
 /// The entries that may be outputs or bookkeeping, with the versions of those that are files.
 type Entries = BTreeMap<OsString, Option<Version>>;
@@ -26,8 +26,10 @@ pub struct Destination<'a> {
     root: Location,
     /// By path below the root.
     dirs: HashMap<PathBuf, Entries>,
+    /// Those that we may not list, and so cannot tell what they hold.
+    pub closed: HashMap<PathBuf, Error>,
     /// The names that the ledger has given out, in each directory.
-    recorded: HashMap<PathBuf, HashSet<OsString>>,
+    recorded: HashMap<PathBuf, BTreeSet<OsString>>,
     /// By directory and stem: the highest number in use, and lower ones that came free.
     numbers: HashMap<(PathBuf, String), (u64, BTreeSet<u64>)>,
     /// New numbers are above this.
@@ -42,6 +44,7 @@ impl<'a> Destination<'a> {
             options,
             root,
             dirs: HashMap::new(),
+            closed: HashMap::new(),
             recorded: HashMap::new(),
             numbers: HashMap::new(),
             floor: 0,
@@ -73,6 +76,9 @@ impl<'a> Destination<'a> {
         )?;
         for known in outputs.iter_mut().filter(|known| !known.record.superseded) {
             let (dir, name) = split(&known.record.path);
+            if let Some(error) = destination.closed.get(dir) {
+                return Err(error.clone());
+            }
             let found = destination.dirs[dir].get(name).copied().flatten();
             known.present = found.filter(|version| version.size == known.record.size);
         }
@@ -88,10 +94,18 @@ impl<'a> Destination<'a> {
         let depth = |dir: &Path| if dir.is_absolute() { 1 } else { usize::MAX };
         let dirs = dirs.flat_map(|dir| dir.ancestors().take(depth(dir)));
         let unseen: BTreeSet<_> = dirs.filter(|dir| !self.dirs.contains_key(*dir)).collect();
-        let list = |dir: &Path| Ok((dir.to_owned(), self.list(dir)?));
-        let listed: Vec<_> = unseen.into_par_iter().map(list).collect::<Result<_>>()?;
+        let list = |dir: &Path| (dir.to_owned(), self.list(dir));
+        let listed: Vec<_> = unseen.into_par_iter().map(list).collect();
         for (dir, entries) in listed {
-            if entries.contains_key(OsStr::new(names::LEDGER)) || self.swept.contains(&dir) {
+            let entries = match entries {
+                Err(error) if error.is(ErrorKind::Denied) => {
+                    self.closed.insert(dir.clone(), error);
+                    Entries::new()
+                }
+                entries => entries?,
+            };
+            let unseen = self.swept.contains(&dir) || self.closed.contains_key(&dir);
+            if unseen || entries.contains_key(OsStr::new(names::LEDGER)) {
                 family.meet(&self.root.join(&dir))?;
             }
             self.dirs.insert(dir, entries);
@@ -131,13 +145,17 @@ impl<'a> Destination<'a> {
     /// The paths below the root of the entries that are named as the outputs of `target` are.
     pub fn lookalikes(&self, target: &Target) -> impl Iterator<Item = PathBuf> {
         let stem = target.stem(self.options.prefix());
-        let names = self
-            .dirs
-            .get(&target.dir)
-            .into_iter()
-            .flat_map(Entries::keys);
+        let names = self.present(&target.dir, stem.clone());
         let alike = names.filter(move |name| self.number_in(name, &stem).is_some());
         alike.map(|name| target.dir.join(name))
+    }
+
+    /// The entries of `dir` whose names begin with `start`.
+    fn present(&self, dir: &Path, start: String) -> impl Iterator<Item = &OsString> + use<'_> {
+        let from = OsString::from(&start);
+        let later = self.dirs.get(dir).map(|entries| entries.range(from..));
+        let names = later.into_iter().flatten().map(|(name, _)| name);
+        names.take_while(move |name| name.as_bytes().starts_with(start.as_bytes()))
     }
 
     fn number_in(&self, name: &OsStr, stem: &str) -> Option<u64> {
@@ -159,14 +177,15 @@ impl<'a> Destination<'a> {
         let key = (target.dir.clone(), stem.clone());
         if !self.numbers.contains_key(&key) {
             let recorded = self.recorded.get(&target.dir);
-            let present = self
-                .dirs
-                .get(&target.dir)
+            let given = recorded
                 .into_iter()
-                .flat_map(Entries::keys);
-            let all = present.chain(recorded.into_iter().flatten());
+                .flat_map(|names| names.range(OsString::from(&stem)..));
+            let given = given.take_while(|name| name.as_bytes().starts_with(stem.as_bytes()));
+            let named = self.present(&target.dir, stem.clone()).chain(given);
             // Hadoop fails to read a file beside another file's checksums, so those take a name too.
-            let all = all.map(|name| names::sidecar_owner(name).unwrap_or(name));
+            let sidecars = self.present(&target.dir, format!(".{stem}"));
+            let owners = sidecars.filter_map(|name| names::sidecar_owner(name));
+            let all = named.map(OsString::as_os_str).chain(owners);
             let replaced =
                 |name: &OsStr| self.options.overwrite && recorded.is_some_and(|r| r.contains(name));
             let numbers = all
@@ -222,7 +241,7 @@ pub fn split(path: &Path) -> (&Path, &OsStr) {
 /// Keeps what matters of a directory that may hold millions of sources.
 struct Sieve<'a> {
     prefix: memmem::Finder<'a>,
-    recorded: Option<&'a HashSet<OsString>>,
+    recorded: Option<&'a BTreeSet<OsString>>,
     entries: Mutex<Vec<Result<Entry>>>,
 }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::Run;
+use super::accounts::Fate;
 use super::claiming::Claimed;
-use super::summary::Fate;
 use crate::ledger::{Entry, Role, Unit};
 use crate::scan::FileId;
 use crate::write::{Aside, why_wait};

@@ -90,7 +90,7 @@ impl History {
             let output = history.outputs.len() - 1;
             let (dir, name, version) = source.latest(dir);
             let path = || [dir, "/".as_ref(), name].into_iter().collect();
-            let found = (!source.gone).then(|| index.successor(dir, name, version.id));
+            let found = (!source.gone).then(|| index.successor(dir, name, version));
             let Some(id) = found
                 .flatten()
                 .filter(|&id| listing.file(id).version.size >= source.size)
@@ -274,7 +274,7 @@ pub fn outputs_of_others<'a>(
                 }
                 Entry::Source(record, dir, source) if !record.superseded && !source.gone => {
                     let (dir, name, version) = source.latest(dir);
-                    let here = index.successor(dir, name, version.id).is_some();
+                    let here = index.successor(dir, name, version).is_some();
                     (outputs.get_mut(&uri).into_iter()).for_each(|output| output.doubles |= here);
                 }
                 _ => {}

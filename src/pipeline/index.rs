@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use crate::scan::{FileId, Listing};
+use crate::storage::{Version, path_in_uri};
 
 /// The tables hold only file numbers, and are built when first needed.
 pub struct Index<'a> {
@@ -60,9 +61,10 @@ impl<'a> Index<'a> {
             .filter(move |&other| other != file && self.listing.file(other).version == version)
     }
 
-    /// The file that a source with this path and id may have become: itself, else the same file
+    /// The file that a source with this path and version may have become: itself, else the same file
     /// under a new name, else another file under its name.
-    pub fn successor(&self, dir: &OsStr, name: &OsStr, id: u64) -> Option<FileId> {
+    pub fn successor(&self, dir: &OsStr, name: &OsStr, version: Version) -> Option<FileId> {
+        let id = version.id;
         let key = |&file: &FileId| self.listing.file(file).version.id;
         let named = self.at(dir, name);
         if named.is_some_and(|file| key(&file) == id) {
@@ -76,8 +78,16 @@ impl<'a> Index<'a> {
             path.is_some_and(|path| path.starts_with(b"/"))
         };
         let renamed = table.find(self.hasher.hash_one(id), |file| {
-            key(file) == id && here(file)
+            key(file) == id && (here(file) || self.is_respelled(*file, dir, name, version))
         });
         renamed.copied().or(named)
+    }
+
+    /// Whether `file`, which has a source's id, is that source under another name for its cluster.
+    /// A NameNode has host names, addresses and perhaps a name service, and tells us none of them.
+    fn is_respelled(&self, file: FileId, dir: &OsStr, name: &OsStr, then: Version) -> bool {
+        let (now, place) = (self.listing.file(file), &self.listing.dir_of(file).location);
+        let same_path = path_in_uri(dir) == place.path && *now.name == *name;
+        same_path && (now.version.mtime == then.mtime || now.version.size > then.size)
     }
 }

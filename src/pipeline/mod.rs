@@ -3,6 +3,7 @@
 //! [`prepare`] scans and holds the listing against the ledger, changing nothing. [`rounds`] then
 //! plans, writes and commits until no source is left.
 
+mod accounts;
 mod batch;
 mod claiming;
 mod compacted;
@@ -30,16 +31,18 @@ pub(crate) use feed::{Feed, Turn, Verdict, leave_reason};
 pub use options::{PackOptions, Size, SmallBelow, Sources};
 pub use setup::IN_PLACE_CAP;
 pub(crate) use setup::{Job, jobs};
+pub(crate) use summary::Reasons;
 pub use summary::{Failure, OutputSummary, Skipped, Summary};
 
 use crate::ledger::{Amendments, Family};
+use crate::plan::Group;
 use crate::scan::{self, FileId, Listing, Section};
 use crate::storage::Stores;
 use crate::{Control, Result, show};
+use accounts::Accounts;
 use destination::Destination;
 use history::{History, Recognised};
 use index::Index;
-use summary::Accounts;
 
 /// Packs the selected files that no earlier run has packed.
 ///
@@ -144,7 +147,7 @@ impl Job<'_> {
 }
 
 impl Run<'_, '_> {
-    fn execute(&mut self, groups: Vec<crate::plan::Group>) -> Result<()> {
+    fn execute(&mut self, mut groups: Vec<Group>) -> Result<()> {
         let Some(ledger) = &self.family.own else {
             return Ok(());
         };
@@ -164,6 +167,7 @@ impl Run<'_, '_> {
         ledger.tidy(std::mem::take(&mut self.history.amendments))?;
 
         self.index_har()?;
+        self.drop_immovable(&mut groups)?;
 
         // An archive's sources wait for its index, as the parts of a file wait for each other.
         let archiving = self.job.har_dir().is_some();
@@ -172,7 +176,7 @@ impl Run<'_, '_> {
             .filter(|item| archiving || !item.is_whole())
             .map(|item| item.file)
             .collect();
-        self.dispose_of_earlier(self.listing.ids(), summary::Fate::AlreadyPacked)?;
+        self.dispose_of_earlier(self.listing.ids(), accounts::Fate::AlreadyPacked)?;
         let wrote = !groups.is_empty();
         self.write_and_commit(groups)?;
         if wrote {
@@ -183,7 +187,7 @@ impl Run<'_, '_> {
             continued.dedup();
             (self.history, self.destination) =
                 prepare::consult(self.job, self.family, self.listing, self.index)?;
-            self.dispose_of_earlier(continued.into_iter(), summary::Fate::Packed)?;
+            self.dispose_of_earlier(continued.into_iter(), accounts::Fate::Packed)?;
         }
         (self.family.own.iter()).try_for_each(|ledger| ledger.tidy(Amendments::default()))
     }

@@ -1,17 +1,19 @@
 //! From a listing to the groups that need writing. Nothing is changed here but by recovery.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::accounts::Accounts;
 use super::destination::{Destination, split};
 use super::history::{History, Recognised, outputs_of_others};
 use super::index::Index;
 use super::setup::Job;
-use super::summary::Accounts;
 use super::{Run, Summary, refusals};
 use crate::ledger::{Family, Ledger};
-use crate::plan::Group;
+use crate::plan::{Group, Item};
 use crate::scan::{FileId, Listing};
+use crate::storage::Location;
+use crate::write::Aside;
 use crate::{Result, show};
 
 /// Reads the root's ledger, and looks for the outputs that it records.
@@ -75,9 +77,17 @@ impl<'a, 'j> Run<'a, 'j> {
             history,
             destination,
         };
-        let groups = run.select()?;
+        let mut groups = run.select()?;
         let dirs = groups.iter().map(|group| &*group.target.dir);
         run.destination.visit(run.family, dirs)?;
+        for group in &groups {
+            if let Some(error) = run.destination.closed.get(&group.target.dir) {
+                let fail =
+                    |item: &Item| run.accounts.leave(item.file, Aside::Failed(error.clone()));
+                group.items.iter().for_each(fail);
+            }
+        }
+        run.accounts.drop_left(&mut groups);
         if stale(run.family)? {
             return Ok(None);
         }
@@ -134,12 +144,9 @@ fn recognise(
     index: &Index,
 ) -> Result<HashMap<FileId, Recognised>> {
     // Only a ledger in or above the scanned directories can have outputs among the sources.
+    let scanned: HashSet<_> = listing.ledgers.iter().map(Location::uri).collect();
     let is_near = |ledger: &&Ledger| {
-        let scanned = listing
-            .ledgers
-            .iter()
-            .any(|dir| dir.uri() == ledger.root.uri());
-        scanned
+        scanned.contains(&ledger.root.uri())
             || (job.roots.iter())
                 .any(|root| ledger.root.contains(&root.base) && root.base.contains(&job.root))
     };
@@ -153,6 +160,13 @@ fn recognise(
         let uri = job.root.join(&known.record.path).uri();
         (uri, Recognised::new(&job.root, &known.record, doubles))
     });
+    let superseded = history
+        .outputs
+        .iter()
+        .filter(|known| known.record.superseded);
+    let compacted: HashSet<_> = superseded
+        .map(|known| job.root.join(&known.record.path).parent().uri())
+        .collect();
     let listed = others
         .into_iter()
         .chain(own)
@@ -160,12 +174,8 @@ fn recognise(
             let (dir, name) = split(Path::new(&uri));
             let file = index.at(dir.as_os_str(), name)?;
             // What a compaction from above made of our outputs holds our sources just the same.
-            let ours = |known: &super::history::Known| {
-                known.record.superseded
-                    && job.root.join(&known.record.path).parent().uri() == dir.as_os_str()
-            };
             output.doubles |=
-                !job.options.in_place && output.in_place && history.outputs.iter().any(ours);
+                !job.options.in_place && output.in_place && compacted.contains(dir.as_os_str());
             Some((file, output))
         });
     Ok(listed.collect())

@@ -1,6 +1,6 @@
 //! A dry run: the first round's plan, as far as the listed sizes tell it.
 
-use super::summary::Fate;
+use super::accounts::Fate;
 use super::{OutputSummary, Run};
 use crate::plan::{Group, Task};
 use crate::write::Oversize;

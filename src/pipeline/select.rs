@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::summary::{Fate, Routine};
+use super::accounts::{Fate, Routine};
 use super::{Feed, Run, Sources};
 use crate::format::{self, Format, Kind};
 use crate::plan::{self, Group, Item};
@@ -32,9 +32,7 @@ impl Run<'_, '_> {
                 self.accounts.skip(file, reason);
             }
         }
-        if self.job.feed.is_none() {
-            self.set_compacted_aside()?;
-        }
+        self.set_compacted_aside()?;
         let mut items = Vec::new();
         for file in listing.ids() {
             let before = items.len();

@@ -75,10 +75,13 @@ impl Location {
         }
     }
 
-    /// Creates this directory, and fails unless files can be put into it.
-    pub(crate) fn prove_writable(&self) -> Result<()> {
+    /// Creates this directory, and fails unless files can be put into it. The trial file is named
+    /// for the locked `root`, so that no rival has the name and the next run removes a crash's.
+    pub(crate) fn prove_writable(&self, root: &Self) -> Result<()> {
         self.create_durably()?;
-        let trial = Temporary::within(self);
-        trial.write(Bytes::new(), &Attributes::default())
+        let trial = self.join(names::staged(&names::id_of(&root.uri())));
+        trial.remove()?;
+        trial.write(Bytes::new(), &Attributes::default())?;
+        trial.remove()
     }
 }

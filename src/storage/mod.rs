@@ -28,6 +28,7 @@ pub(crate) use local::descriptor_limit;
 pub use location::Location;
 pub use stat::{Access, Blocks, FileKind, Principal, Stat, Version, Writer};
 pub use stores::Stores;
+pub(crate) use stores::path_in_uri;
 pub(crate) use temporary::Temporary;
 
 use crate::Result;

@@ -93,7 +93,11 @@ impl Stores {
         }
         let storage = match cluster {
             None => Arc::new(Local::new()),
-            Some(authority) => hdfs::connect(authority, &self.hdfs)?,
+            Some(authority) => {
+                let uris = connected.values().map(|storage| &storage.traits().uri);
+                let others = uris.filter_map(|uri| uri.strip_prefix("hdfs://"));
+                hdfs::connect(authority, &Vec::from_iter(others), &self.hdfs)?
+            }
         };
         let canonical = connected.entry(storage.traits().uri.clone());
         let layered = || self.layer.iter().fold(storage, |inner, wrap| wrap(inner));
@@ -101,6 +105,11 @@ impl Stores {
         connected.insert(typed, storage.clone());
         Ok(storage)
     }
+}
+
+/// A [`Location::uri`] without its storage.
+pub fn path_in_uri(uri: &OsStr) -> &Path {
+    OsStr::from_bytes(parse(uri.as_bytes()).2).as_ref()
 }
 
 /// Scheme, authority and path. `12:30/a` and `logs:old` are local names, not URIs.

@@ -55,6 +55,28 @@ fn a_rerun_packs_only_what_is_new_however_the_cluster_is_spelled() {
 
 #[test]
 #[ignore = "needs Java and Maven"]
+fn without_settings_two_names_for_a_namenode_are_one_cluster() {
+    let s = Scene::new();
+    let settings = s.cluster.options().settings;
+    let default = settings.iter().find(|(key, _)| key == "fs.defaultFS");
+    let by_name = &default.unwrap().1;
+    let by_number = &by_name.replace("localhost", "127.0.0.1");
+    let bare =
+        |status, words: String| exits(status, s.combiner(&words).env_remove("HADOOP_CONF_DIR"));
+    let mut expected = Vec::new();
+    for (cluster, line) in [(by_name, "a"), (by_number, "b"), (by_name, "c")] {
+        s.cluster
+            .write(&s.at(&format!("in/{line}")), format!("{line}\n"));
+        bare(0, format!("-path {cluster}@/in -opath {cluster}@/out"));
+        expected.push(line);
+        assert_eq!(s.lines("out"), expected);
+    }
+    let onto_itself = bare(1, format!("copy -update {by_name}@/in {by_number}@/in/sub"));
+    assert_says(&onto_itself, &["lies inside it"]);
+}
+
+#[test]
+#[ignore = "needs Java and Maven"]
 fn outputs_can_be_listed_verified_and_extracted() {
     let s = Scene::new();
     let lines = s.logs("in", 3, 2);

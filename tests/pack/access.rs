@@ -84,3 +84,21 @@ fn a_group_that_is_kept_out_does_not_get_in_as_others() {
     assert_eq!(modes("chmod 604 in/a"), "600 600 ");
     assert_eq!(modes("chmod 705 in/sub"), "600 600 ");
 }
+
+#[test]
+#[ignore = "needs root and setpriv"]
+fn as_root_a_closed_target_directory_holds_up_only_its_own_sources() {
+    let s = with_files(&[("in/k=1/a", "a\n"), ("in/k=2/b", "b\n")]);
+    let script = "cp $(which combiner) .; mkdir -p out/k=1 copy/k=1; chmod 755 .
+                  chown -R 65534 in out copy; chmod 300 out/k=1 copy/k=1";
+    s.shell(script).exits(0);
+    for (job, target) in [
+        ("-path in -a -opath", "out"),
+        ("copy --watch --once --settle 0 in", "copy"),
+    ] {
+        let user = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+        let ran = s.shell(&format!("{user} ./combiner {job} {target}"));
+        ran.exits(1).says("k=1/a").says("Permission denied");
+        assert_eq!(s.lines(target), ["b"]);
+    }
+}

@@ -125,3 +125,25 @@ fn delete_added_later_counts_the_records_of_outputs() {
         assert_eq!(s.ls("in"), [""; 0]);
     }
 }
+
+#[test]
+fn something_in_the_way_of_a_move_holds_up_only_its_own_sources() {
+    let s = with_files(&[
+        ("in/x/a", "a\n"),
+        ("in/y/b", "b\n"),
+        ("done/x", "in the way"),
+    ]);
+    let job = "-path in -a -opath out --sources move:done";
+    s.run(job)
+        .exits(1)
+        .says("in/x/a")
+        .says("could not be moved");
+    assert_eq!(
+        (s.ls_all("in/x"), s.ls("done/y")),
+        (vec!["a".into()], vec!["b".into()])
+    );
+    s.shell("rm done/x").exits(0);
+    s.ok(job);
+    assert_eq!(s.lines("out"), ["a", "b"]);
+    assert_eq!(s.lines("done"), ["a", "b"]);
+}

@@ -274,3 +274,19 @@ fn a_signal_ends_the_wait_for_a_watchers_lock() {
     s.shell("timeout --preserve-status -k 20 1 combiner -path in -opath out")
         .says("interrupted");
 }
+
+#[test]
+fn kept_sources_that_were_compacted_in_place_are_not_delivered_again() {
+    let s = Scratch::new();
+    let watch = format!("watch {ONCE} -path t -a -opath out");
+    s.write("t/x/a", "a\n").write("t/x/b", "b\n").ok(&watch);
+    s.ok("-path t -a --in-place");
+    // Enough commits for a review of the ledger, which must not forget the merged sources.
+    let mut expected = vec!["a".to_owned(), "b".into()];
+    for number in 100..170 {
+        s.write(format!("t/y/{number}"), format!("c{number}\n"))
+            .ok(&watch);
+        expected.push(format!("c{number}"));
+    }
+    assert_eq!(s.lines("out"), expected);
+}

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use crate::ledger::{Entry, IfTaken};
 use crate::pipeline::Run;
+use crate::pipeline::accounts::Fate;
 use crate::pipeline::index::Index;
-use crate::pipeline::summary::Fate;
 use crate::plan::Group;
 use crate::scan::Listing;
 use crate::storage::FileKind;

@@ -12,10 +12,10 @@ use std::sync::Mutex;
 
 pub use reject::leave_reason;
 
+use super::accounts::{Fate, Routine};
 use super::destination::Destination;
 use super::history::History;
 use super::index::Index;
-use super::summary::{Fate, Routine};
 use super::{Job, OutputSummary, Run, Summary};
 use crate::ledger::{Digest, Entry, Family, IfTaken};
 use crate::scan::{FileId, Listing};
@@ -187,7 +187,7 @@ impl Job<'_> {
         if let Some((ledger, before)) = run.family.own.as_ref().zip(before)
             && review::is_due(before, ledger.extent()?)
         {
-            ledger.tidy(review::spent_records(self, ledger, listing, &index)?)?;
+            ledger.tidy(review::spent_records(&run, ledger)?)?;
         }
         let (memory, (dirs, highest)) = (&mut *feed.memory(), run.destination.used());
         memory.swept = dirs.cloned().collect();

@@ -49,7 +49,7 @@ impl Run<'_, '_> {
         };
         // A commit that cannot finish its move holds up all others.
         let place = match dir
-            .prove_writable()
+            .prove_writable(&self.job.root)
             .and_then(|()| dir.free_place(&source.name))
         {
             Ok(place) => place,

@@ -5,11 +5,9 @@ use std::ffi::{OsStr, OsString};
 
 use crate::Result;
 use crate::ledger::{Amendments, Entry, Ledger, SourceKey};
-use crate::pipeline::Job;
+use crate::pipeline::Run;
 use crate::pipeline::destination::split;
-use crate::pipeline::index::Index;
-use crate::scan::Listing;
-use crate::storage::Location;
+use crate::storage::{Location, Version};
 
 const FEWEST_COMMITS: u64 = 64;
 /// A review may cost each commit since the last one as much as reading this many bytes.
@@ -27,19 +25,18 @@ pub fn is_due(before: (u64, u64), after: (u64, u64)) -> bool {
 }
 
 /// Kept sources that their owner has removed, and outputs that have gone as their sources have.
-pub fn spent_records(
-    job: &Job,
-    ledger: &Ledger,
-    listing: &Listing,
-    index: &Index,
-) -> Result<Amendments> {
+pub fn spent_records(run: &Run, ledger: &Ledger) -> Result<Amendments> {
+    let (job, listing, index) = (run.job, run.listing, run.index);
     let mut amendments = Amendments::default();
     let (mut outputs, mut sources) = (Contents::default(), Contents::default());
     let complete = listing.unlisted.is_empty() && listing.failed.is_empty();
+    // A source that another job has merged into a new file lives on there.
+    let may_forget = complete && run.ledgers_of_sources()?.is_empty();
     // The scan may have raced with a rename, so a second look at the directory must agree.
-    let mut has_vanished = |dir: &OsStr, name: &OsStr, id: u64| {
-        let successor = index.successor(dir, name, id);
-        if !complete || successor.is_some_and(|file| listing.file(file).version.id == id) {
+    let mut has_vanished = |dir: &OsStr, name: &OsStr, version: Version| {
+        let id = version.id;
+        let successor = index.successor(dir, name, version);
+        if !may_forget || successor.is_some_and(|file| listing.file(file).version.id == id) {
             return Ok(false);
         }
         let dir = job.stores.locate_resolved(dir);
@@ -60,7 +57,7 @@ pub fn spent_records(
             }
             Entry::Source(output, dir, source) if !source.gone => {
                 let (dir, name, version) = source.latest(dir);
-                match has_vanished(dir, name, version.id)? {
+                match has_vanished(dir, name, version)? {
                     true => amendments
                         .gone
                         .insert(SourceKey::new(dir, name, version.id)),

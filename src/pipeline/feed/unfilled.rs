@@ -2,7 +2,7 @@
 
 use super::Turn;
 use crate::pipeline::Run;
-use crate::pipeline::summary::{Fate, Routine};
+use crate::pipeline::accounts::{Fate, Routine};
 use crate::plan::Task;
 use crate::scan::FileId;
 use crate::write::Unit;

@@ -19,7 +19,7 @@ pub struct Address {
 
 impl Address {
     /// The cluster of `hdfs://authority`; an empty authority is the default file system.
-    pub fn find(authority: &str, config: &Config) -> Result<Self> {
+    pub fn find(authority: &str, in_use: &[&str], config: &Config) -> Result<Self> {
         let default = default_authority("hdfs", config);
         let authority = Some(authority)
             .filter(|given| !given.is_empty())
@@ -29,9 +29,9 @@ impl Address {
         if typed.is_service() {
             return Ok(typed);
         }
-        // A NameNode that the settings know goes by their name for it, however it was typed.
+        // A NameNode that the settings know, or that is in use, keeps its name however it is typed.
         let services = config.below("dfs.ha.namenodes.").map(|(name, _)| name);
-        let known = services.chain(default);
+        let known = services.chain(default).chain(in_use.iter().copied());
         let mut known = known.filter_map(|name| Self::as_written(name, config).ok());
         let has_typed = |known: &Self| known.namenodes.iter().any(|n| same_server(n, &typed.name));
         Ok(known.find(has_typed).unwrap_or(typed))
@@ -176,7 +176,7 @@ mod tests {
         let single = config(&[("fs.defaultFS", "hdfs://localhost/")]);
         for typed in ["", "localhost", "LocalHost:8020", "127.0.0.1"] {
             assert_eq!(
-                Address::find(typed, &single).unwrap().name,
+                Address::find(typed, &[], &single).unwrap().name,
                 "localhost:8020"
             );
         }
@@ -187,12 +187,12 @@ mod tests {
             ("dfs.namenode.rpc-address.prod.b", "hdfs://127.0.0.1:9000"),
         ]);
         for typed in ["", "prod", "prod:8020", "localhost:9000"] {
-            let found = Address::find(typed, &ha).unwrap();
+            let found = Address::find(typed, &[], &ha).unwrap();
             assert_eq!(found.name, "prod");
             assert_eq!(found.namenodes, ["127.0.0.1:8020", "127.0.0.1:9000"]);
         }
         assert_eq!(
-            Address::find("localhost:1", &ha).unwrap().name,
+            Address::find("localhost:1", &[], &ha).unwrap().name,
             "localhost:1"
         );
     }
@@ -200,7 +200,7 @@ mod tests {
     #[test]
     fn an_address_that_cannot_be_one_is_a_usage_error() {
         for typed in ["", "nn:port", "nn:99999", ":8020", "two words"] {
-            let error = Address::find(typed, &Config::default()).unwrap_err();
+            let error = Address::find(typed, &[], &Config::default()).unwrap_err();
             assert!(
                 error.to_string().contains("hdfs://host:port/path"),
                 "{error}"

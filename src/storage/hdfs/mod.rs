@@ -61,9 +61,14 @@ impl HdfsOptions {
 }
 
 /// Connects to the cluster of `hdfs://authority`. An empty authority is `fs.defaultFS`.
-pub fn connect(authority: &str, options: &HdfsOptions) -> Result<Arc<dyn Storage>> {
+/// If it is one of the clusters `in_use`, it gets that one's name.
+pub fn connect(
+    authority: &str,
+    in_use: &[&str],
+    options: &HdfsOptions,
+) -> Result<Arc<dyn Storage>> {
     let config = Config::load(&options.settings)?;
-    let address = Address::find(authority, &config)?;
+    let address = Address::find(authority, in_use, &config)?;
     let uri = format!("hdfs://{}", address.name);
     let runtime = runtime()?;
     let cluster = runtime.block_on(Cluster::connect(address, &config, options));
