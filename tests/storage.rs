@@ -118,6 +118,7 @@ impl Scratch {
     fn fetch(&self, files: &[(&str, Version)]) -> Vec<Result<Fetched>> {
         let dir = &self.dir;
         let files = files.iter().map(|&(name, version)| FileRef {
+            rank: 0,
             dir,
             name: name.as_ref(),
             version,

@@ -77,6 +77,7 @@ fn read_all<'a>(files: impl Iterator<Item = &'a (Location, Version)>) -> Vec<Opt
             dir: file.path.parent().unwrap_or(&file.path),
             name: file.path.file_name().unwrap_or_default(),
             version: *version,
+            rank: 0,
         }
     });
     let refs: Vec<_> = refs.collect();

@@ -19,7 +19,8 @@ use crate::{Error, ErrorKind, Progress, Result, names};
 
 /// A commit is made once it holds this much, so that a crash loses no more work than that.
 const COMMIT_BYTES: u64 = 1 << 30;
-const COMMIT_FILES: usize = 20_000;
+/// No more than the writer runs ahead, so that it goes on while a commit waits for the disk.
+const COMMIT_FILES: usize = 8000;
 const COMMIT_AGE: Duration = Duration::from_secs(10);
 
 /// Up to this size, a file on HDFS costs round trips rather than memory or bandwidth.
@@ -167,7 +168,7 @@ impl Job<'_> {
                 Aside::Stray(_) => unreachable!("a confirmed task that spills has no strays"),
             };
             tally.failed(pair, &error);
-            let read = || self.listing.location(pair.file).input()?.crc();
+            let read = || self.listing.location(pair.file).checksum();
             if self.options.ignore_unreadable && read().is_err() {
                 tally.summary.ignored += 1;
             }
@@ -179,7 +180,11 @@ impl Job<'_> {
             Existing::Keep => IfTaken::Yield,
             _ => IfTaken::Replace,
         };
-        let verdicts = self.verify(&batch.files);
+        // Reading back uses the cores while the disk is busy, which leaves the ledger's sync little.
+        let paths = Vec::from_iter(batch.files.iter().map(|(_, copy)| copy.staged.path.clone()));
+        let sync = || self.root.storage.sync_many(&paths);
+        let (synced, verdicts) = rayon::join(sync, || self.verify(&batch.files));
+        synced?;
         let (mut units, mut staged, mut facts) = (Vec::new(), Vec::new(), Vec::new());
         for ((pair, written), verdict) in batch.files.into_iter().zip(verdicts) {
             if let Err(error) = verdict {

@@ -13,6 +13,8 @@ pub struct Held<'a> {
     pub set: &'a ClaimSet,
     pub dir: Location,
     pub claims: Vec<&'a Claim>,
+    /// Why the others were let go, by their numbers.
+    pub troubles: Vec<(usize, Trouble)>,
     commit_id: &'a str,
 }
 
@@ -27,6 +29,7 @@ impl<'a> Held<'a> {
             set,
             dir: stores.locate_resolved(&set.dir)?,
             claims: set.files.iter().collect(),
+            troubles: Vec::new(),
             commit_id,
         })
     }
@@ -47,21 +50,21 @@ impl<'a> Held<'a> {
     }
 
     /// Renames the files to their hidden names, and lets go of those that cannot be.
-    pub fn take(&mut self, troubles: &mut Vec<(usize, Trouble)>) -> Result<()> {
+    pub fn take(&mut self) -> Result<()> {
         let moves: Vec<_> = self.own_paths().zip(self.hidden_paths()).collect();
         let results = self.dir.storage.rename_many(&moves);
         for (claim, result) in std::mem::take(&mut self.claims).into_iter().zip(results) {
             match result {
                 Ok(()) => self.claims.push(claim),
                 Err(error) if is_inconclusive(&error) => return Err(error),
-                Err(error) => troubles.push((claim.number, Trouble::Error(error))),
+                Err(error) => self.troubles.push((claim.number, Trouble::Error(error))),
             }
         }
         Ok(())
     }
 
     /// Puts back the files that are open, or no longer as they were read.
-    pub fn release_changed(&mut self, troubles: &mut Vec<(usize, Trouble)>) -> Result<()> {
+    pub fn release_changed(&mut self) -> Result<()> {
         let states = self.dir.storage.inspect_many(&self.hidden_paths());
         let (mut sound, mut changed) = (Vec::new(), Vec::new());
         for (&claim, state) in self.claims.iter().zip(states) {
@@ -75,7 +78,7 @@ impl<'a> Held<'a> {
                 Err(error) if is_inconclusive(&error) => return Err(error),
                 Err(error) => Trouble::Error(error),
             };
-            troubles.push((claim.number, trouble));
+            self.troubles.push((claim.number, trouble));
             changed.push(claim);
         }
         self.claims = changed;
@@ -174,10 +177,7 @@ impl<'a> Held<'a> {
             )));
             if resumed {
                 copy.remove()?;
-                if dir
-                    .join(&claim.name)
-                    .matches(size, hidden.input()?.crc()?)?
-                {
+                if dir.join(&claim.name).matches(size, hidden.checksum()?.1)? {
                     continue;
                 }
             }

@@ -5,7 +5,7 @@
 //! sync, lies between a unit's sources leaving view and its outputs entering it.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -157,8 +157,12 @@ impl<'a> Transaction<'a> {
             .chain([&intent_file])
             .map(|file| (**file).clone());
         let outputs = intent.units.iter().flat_map(|unit| &unit.outputs);
-        let dirs = outputs.flat_map(|output| output.dir.ancestors());
-        sync_all(files.chain(dirs.map(|dir| ledger.root.join(dir))))?;
+        let mut dirs = HashSet::new();
+        for output in outputs {
+            let above = output.dir.ancestors().map(Path::as_os_str);
+            above.take_while(|&dir| dirs.insert(dir)).for_each(drop);
+        }
+        sync_all(files.chain(dirs.into_iter().map(|dir| ledger.root.join(dir))))?;
 
         let guarded = intent
             .units
@@ -207,14 +211,13 @@ impl<'a> Transaction<'a> {
     fn swap(&self, unit: &'a Unit) -> Result<(Outcome, Vec<Held<'a>>)> {
         let (mut outcome, mut held) = (Outcome::default(), self.held(unit)?);
         let start = Instant::now();
-        for set in &mut held {
-            set.take(&mut outcome.troubles)?;
-            set.release_changed(&mut outcome.troubles)?;
-        }
-        if outcome.troubles.is_empty() {
+        (held.par_iter_mut())
+            .try_for_each(|set| set.take().and_then(|()| set.release_changed()))?;
+        let all_taken = held.iter().all(|set| set.troubles.is_empty());
+        if all_taken {
             outcome.refusal = self.publish_all(&unit.outputs)?;
         }
-        if outcome.troubles.is_empty() && outcome.refusal.is_none() {
+        if all_taken && outcome.refusal.is_none() {
             outcome.published = unit.outputs.iter().map(Staged::path).collect();
         } else if !unit.outputs.is_empty() {
             held.iter_mut().try_for_each(Held::put_back)?;
@@ -270,22 +273,27 @@ impl<'a> Transaction<'a> {
     ) -> Result<Vec<Outcome>> {
         let (ledger, stores) = (self.ledger, self.ledger.stores);
         let published = swapped.iter().flat_map(|(outcome, _)| &outcome.published);
-        sync_all(published.map(|path| ledger.root.join(path).parent()))?;
+        let dirs: HashSet<_> = published
+            .filter_map(|path| Some(path.parent()?.as_os_str()))
+            .collect();
+        sync_all(dirs.into_iter().map(|dir| ledger.root.join(dir)))?;
 
         ledger.check_lock()?;
-        swapped.par_iter_mut().try_for_each(|(outcome, held)| {
-            held.iter_mut().try_for_each(|set| {
-                // A writer that was in the middle of opening a file when it was claimed shows now.
-                set.release_changed(&mut outcome.troubles)?;
-                set.dispose(stores, resumed).map_err(|error| {
-                    error.context("packed sources stay hidden until a run can dispose of them")
-                })?;
-                outcome
-                    .disposed
-                    .extend(set.claims.iter().map(|claim| claim.number));
-                Ok::<_, Error>(())
+        let sets = swapped.par_iter_mut().flat_map(|(_, held)| held);
+        sets.try_for_each(|set| {
+            // A writer that was in the middle of opening a file when it was claimed shows now.
+            set.release_changed()?;
+            set.dispose(stores, resumed).map_err(|error| {
+                error.context("packed sources stay hidden until a run can dispose of them")
             })
         })?;
+        for (outcome, held) in &mut swapped {
+            for set in held {
+                outcome.troubles.append(&mut set.troubles);
+                (outcome.disposed).extend(set.claims.iter().map(|claim| claim.number));
+            }
+        }
+
         // A source that came back after a power cut, with the ledger saying that it had gone,
         // would be packed again.
         let mut dirs = Vec::new();
@@ -323,8 +331,13 @@ fn sync_all(locations: impl IntoIterator<Item = Location>) -> Result<()> {
     let mut by_storage = BTreeMap::new();
     for Location { storage, path } in locations {
         let entry = by_storage.entry(storage.traits().uri.clone());
-        entry.or_insert((storage, BTreeSet::new())).1.insert(path);
+        entry
+            .or_insert((storage, BTreeSet::new()))
+            .1
+            .insert(path.into_os_string());
     }
     let mut batches = by_storage.into_values();
-    batches.try_for_each(|(storage, paths)| storage.sync_many(&Vec::from_iter(paths)))
+    batches.try_for_each(|(storage, paths)| {
+        storage.sync_many(&Vec::from_iter(paths.into_iter().map(PathBuf::from)))
+    })
 }

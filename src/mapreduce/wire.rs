@@ -124,6 +124,7 @@ impl Order {
                 version,
                 access: self.accesses[access].clone(),
                 has_sidecar: false,
+                rank: 0,
             });
         }
         (self.task.items.iter_mut()).for_each(|item| item.file += first_file);

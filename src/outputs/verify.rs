@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -50,89 +51,89 @@ pub fn verify(path: impl AsRef<OsStr>, stores: &Stores, control: &Control) -> Re
     let path = path.as_ref();
     in_pool(path, stores, || {
         let packed = Packed::find(path, stores, control)?;
-        let (mut outputs, sources) = (Vec::new(), Cell::new(0));
+        let (sources, mut delivered) = (Cell::new(0), HashMap::new());
+        let (mut recorded, checks) = (0, Mutex::new(Vec::new()));
+        let check = |order: u64, output: Output| {
+            let checked = examine(&output, control).map(|found| (order, output, found));
+            checks.lock().unwrap().push(checked);
+        };
         let count = |_: &OsStr| {
             sources.set(sources.get() + 1);
             false
         };
         // A ledger from above also has the sources of outputs that lie elsewhere.
-        let all_here = packed
-            .ledgers
-            .iter()
-            .all(|ledger| packed.at.contains(&ledger.root));
-        packed.read(all_here.then_some(&count), &mut |root, entry| {
-            match entry {
-                Entry::Output(record) => outputs.push((root.join(&record.path), record.clone())),
-                Entry::Source(..) => sources.set(sources.get() + 1),
-            }
-            Ok(())
+        let all_here = (packed.ledgers.iter()).all(|ledger| packed.at.contains(&ledger.root));
+        // Outputs are read while the manifests still are.
+        rayon::in_place_scope(|scope| {
+            packed.read(all_here.then_some(&count), &mut |root, entry| {
+                let Entry::Output(record) = entry else {
+                    sources.set(sources.get() + 1);
+                    return Ok(());
+                };
+                let (order, output) = (recorded, (root.join(&record.path), record.clone()));
+                recorded += 1;
+                // A watcher's output is there to be taken, and a later one may then have its name.
+                delivered.remove(&output.0.uri());
+                match record.delivered {
+                    true => drop(delivered.insert(output.0.uri(), (order, output))),
+                    false => scope.spawn(move |_| check(order, output)),
+                }
+                Ok(())
+            })
         })?;
-        let recorded = outputs.len();
-        let outputs = without_taken(outputs)?;
-        let bytes = outputs
-            .iter()
-            .fold(0u64, |sum, (_, record)| sum.saturating_add(record.size));
-        let files = outputs.len() as u64;
-        control.report(Progress::Planned { files, bytes });
+        (delivered.into_par_iter()).for_each(|(_, (order, output))| check(order, output));
 
-        let check = |(file, record): &(Location, OutputRecord)| {
-            control.check()?;
-            let problem = problem_of(file, record)?;
-            let (files, bytes) = (1, record.size);
-            control.report(Progress::Read { files, bytes });
-            Ok(problem)
-        };
-        let problems: Vec<_> = outputs
-            .par_iter()
-            .with_max_len(1)
-            .map(check)
+        let mut checks: Vec<_> = checks
+            .into_inner()
+            .unwrap()
+            .into_iter()
             .collect::<Result<_>>()?;
-        let bad = outputs.iter().zip(problems);
-        let bad: Vec<_> = bad
-            .filter_map(|(output, problem)| Some((output, problem?)))
-            .collect();
+        checks.retain(|(.., found)| !matches!(found, Found::Taken));
+        checks.sort_unstable_by_key(|(order, ..)| *order);
+        let sizes = checks.iter().map(|(_, (_, record), _)| record.size);
+        let bad = checks.iter().filter_map(|(_, output, found)| match found {
+            Found::Damaged(problem) => Some((output, problem.clone())),
+            _ => None,
+        });
         Ok(Verified {
-            outputs: files,
-            bytes,
+            outputs: checks.len() as u64,
+            bytes: sizes.fold(0, u64::saturating_add),
             sources: sources.get(),
-            taken: (recorded - outputs.len()) as u64,
-            damaged: describe(&packed, bad)?,
+            taken: recorded - checks.len() as u64,
+            damaged: describe(&packed, bad.collect())?,
             warnings: packed.warnings()?,
         })
     })
 }
 
-/// A watcher's outputs are there to be taken, and a later one may then have the same name.
-fn without_taken(outputs: Vec<(Location, OutputRecord)>) -> Result<Vec<(Location, OutputRecord)>> {
-    let latest: HashMap<_, _> = (outputs.iter().map(|(file, _)| file.uri()).zip(0..)).collect();
-    let kept = |(index, (file, record)): (usize, (Location, OutputRecord))| {
-        let stays = !record.delivered || (latest[&file.uri()] == index && file.exists()?);
-        Ok(stays.then_some((file, record)))
-    };
-    let outputs = outputs.into_par_iter().enumerate();
-    outputs
-        .filter_map(|output| kept(output).transpose())
-        .collect()
+type Output = (Location, OutputRecord);
+
+enum Found {
+    Intact,
+    Taken,
+    Damaged(String),
 }
 
-fn problem_of(file: &Location, record: &OutputRecord) -> Result<Option<String>> {
-    let read = file
-        .input()
-        .and_then(|input| Ok((input.size(), input.crc()?)));
-    Ok(match read {
+fn examine((file, record): &Output, control: &Control) -> Result<Found> {
+    control.check()?;
+    let (files, bytes) = (1, record.size);
+    control.report(Progress::Planned { files, bytes });
+    let read = file.checksum();
+    control.report(Progress::Read { files, bytes });
+    Ok(Found::Damaged(match read {
         Err(error) if error.is(ErrorKind::Unavailable) => return Err(error),
-        Err(error) if error.is(ErrorKind::NotFound) => Some("it is missing".into()),
-        Err(error) => Some(error.to_string()),
-        Ok((size, _)) if size != record.size => {
-            Some(format!("it has {size} bytes, not {}", record.size))
-        }
-        Ok((_, crc)) => (crc != record.crc32).then(|| "its checksum does not match".into()),
-    })
+        Err(error) if !error.is(ErrorKind::NotFound) => error.to_string(),
+        Err(_) if record.delivered => return Ok(Found::Taken),
+        Err(_) => "it is missing".into(),
+        Ok((size, _)) if size != record.size => format!("it has {size} bytes, not {}", record.size),
+        Ok((_, crc)) if crc != record.crc32 => "its checksum does not match".into(),
+        Ok(_) => return Ok(Found::Intact),
+    }))
 }
 
 type Source = (String, Place, u32);
 
-fn describe(packed: &Packed, bad: Vec<(&(Location, OutputRecord), String)>) -> Result<Vec<Damage>> {
+fn describe(packed: &Packed, bad: Vec<(&Output, String)>) -> Result<Vec<Damage>> {
     let ids = bad
         .iter()
         .map(|((_, record), _)| (record.id.clone(), Vec::new()));
@@ -148,7 +149,7 @@ fn describe(packed: &Packed, bad: Vec<(&(Location, OutputRecord), String)>) -> R
             Ok(())
         })?;
     }
-    let damage = |((file, record), problem): (&(Location, OutputRecord), String)| Damage {
+    let damage = |((file, record), problem): (&Output, String)| Damage {
         output: file.to_string(),
         problem,
         sources: unsound(file, record, &sources[&record.id]),

@@ -9,9 +9,6 @@ use crate::ledger::{DirRecord, ManifestWriter, OutputRecord, SourceRecord, Stage
 use crate::scan::{File, FileId, Listing};
 use crate::write::Member;
 
-/// How many manifest lines one thread spells at a time.
-const STRETCH: usize = 512;
-
 /// `going` are the sources that the commit is to dispose of.
 pub fn describe(
     manifest: &mut ManifestWriter,
@@ -35,17 +32,19 @@ pub fn describe(
         superseded: false,
     });
     let same_dir = |a: &Member, b: &Member| listing.file(a.file).dir == listing.file(b.file).dir;
-    let by_dir = output.members.chunk_by(same_dir);
-    let stretches: Vec<_> = by_dir.flat_map(|members| members.chunks(STRETCH)).collect();
-    manifest.stretches(&stretches, |&members| {
+    for members in output.members.chunk_by(same_dir) {
         let dir = listing.dir_of(members[0].file);
         let (uri, relative) = (dir.location.uri(), dir.relative.clone());
-        let sources = members.iter().map(|member| {
+        let dir = DirRecord { uri, relative };
+        for member in members {
             let gone = !going.is_empty() && going.contains(&member.file);
-            source_record(member, listing.file(member.file), gone)
-        });
-        (DirRecord { uri, relative }, sources)
-    })
+            manifest.source(
+                &dir,
+                &source_record(member, listing.file(member.file), gone),
+            )?;
+        }
+    }
+    Ok(())
 }
 
 fn source_record(member: &Member, file: &File, gone: bool) -> SourceRecord {

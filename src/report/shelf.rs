@@ -18,8 +18,8 @@ pub struct Shelf {
 impl Shelf {
     pub fn new(dir: Location) -> Self {
         Self {
+            gates: Gates::beside(Some(dir.clone())),
             dir,
-            gates: Gates::default(),
             last_dir: None,
             private: false,
             failure: None,
@@ -32,7 +32,7 @@ impl Shelf {
         let dir = event.file.parent();
         let is_last = |last: &Location| last.path == dir.path && last.shares_storage(&dir);
         if !self.private && !self.last_dir.as_ref().is_some_and(is_last) {
-            self.private = !self.gates.is_open(&dir, &self.dir).unwrap_or(false);
+            self.private = !self.gates.is_open(&dir).unwrap_or(false);
             self.last_dir = Some(dir);
         }
     }

@@ -54,6 +54,7 @@ pub struct File {
     pub dir: u32,
     pub name: Box<OsStr>,
     pub version: Version,
+    pub rank: u16,
     pub access: Arc<Access>,
     /// Whether a Hadoop `.name.crc` lies beside it.
     pub has_sidecar: bool,
@@ -78,6 +79,7 @@ impl Listing {
             dir: &self.dir_of(id).location.path,
             name: &file.name,
             version: file.version,
+            rank: file.rank,
         }
     }
 

@@ -159,6 +159,7 @@ impl Visit<'_> {
             dir: self.index,
             name: entry.name.into_boxed_os_str(),
             version: stat.version,
+            rank: stat.rank,
             access: known.unwrap_or_else(|| contents.accesses.push_mut(stat.access.into()).clone()),
             has_sidecar: false,
         });

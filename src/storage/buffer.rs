@@ -10,6 +10,10 @@ const POOLED_FROM: usize = 64 << 10;
 /// The most that idle buffers hold together.
 const POOL_BYTES: usize = 24 << 20;
 
+/// Buffers start on a page. A few bytes past one, as the allocator has it, some AMD processors take
+/// five times as long to fill them.
+const PAGE: usize = 4096;
+
 static IDLE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
 /// Gives the idle buffers back to the system, and what else the allocator has kept for later.
@@ -37,6 +41,7 @@ pub fn trim_memory() {
 /// Bytes to be overwritten; they may hold anything at first.
 pub struct Buffer {
     storage: Vec<u8>,
+    start: usize,
     length: usize,
 }
 
@@ -45,12 +50,20 @@ impl Buffer {
         let storage = if length < POOLED_FROM {
             vec![0; length]
         } else {
-            let class = length.next_power_of_two();
+            let class = length.next_power_of_two() + PAGE;
             let mut idle = IDLE.lock().unwrap();
             let warmest = idle.iter().rposition(|storage| storage.len() == class);
             warmest.map_or_else(|| vec![0; class], |at| idle.remove(at))
         };
-        Self { storage, length }
+        let start = storage
+            .as_ptr()
+            .align_offset(PAGE)
+            .min(storage.len() - length);
+        Self {
+            storage,
+            start,
+            length,
+        }
     }
 
     /// The buffer returns to the pool when the last slice of the result is dropped.
@@ -63,13 +76,13 @@ impl Deref for Buffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.storage[..self.length]
+        &self.storage[self.start..][..self.length]
     }
 }
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.storage[..self.length]
+        &mut self.storage[self.start..][..self.length]
     }
 }
 
@@ -81,7 +94,7 @@ impl AsRef<[u8]> for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if (POOLED_FROM..=POOL_BYTES / 2).contains(&self.storage.len()) {
+        if (POOLED_FROM..=POOL_BYTES / 2 + PAGE).contains(&self.storage.len()) {
             let mut idle = IDLE.lock().unwrap();
             idle.push(std::mem::take(&mut self.storage));
             while idle.iter().map(Vec::len).sum::<usize>() > POOL_BYTES {

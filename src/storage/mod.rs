@@ -158,6 +158,8 @@ pub struct FileRef<'a> {
     pub name: &'a OsStr,
     /// Its state when it was listed.
     pub version: Version,
+    /// Its [`Stat::rank`], or 0.
+    pub rank: u16,
 }
 
 /// A small file's content.

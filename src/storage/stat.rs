@@ -87,6 +87,8 @@ pub struct Stat {
     pub kind: FileKind,
     /// Size, times and identity.
     pub version: Version,
+    /// Files that lie side by side on a disk tend to have neighbouring ranks.
+    pub rank: u16,
     /// Mode and ownership.
     pub access: Access,
     /// [`Writer::Active`] here means that `version.size` cannot be trusted.

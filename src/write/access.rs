@@ -4,10 +4,16 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::sync::{Arc, Mutex};
 
+use rayon::prelude::*;
+
 use super::{Member, Writer};
 use crate::Result;
 use crate::plan::Target;
+use crate::scan::File;
 use crate::storage::{Access, Attributes, Location, Principal};
+
+/// From this many directories on, all threads look them up.
+const MANY_DIRS: usize = 64;
 
 /// Who, besides its owner, can pass through a directory and those above it.
 #[derive(Clone, PartialEq)]
@@ -17,46 +23,59 @@ enum Gate {
     Nobody,
 }
 
-/// The gates of directories, each looked up once.
-#[derive(Default)]
-pub struct Gates(Mutex<HashMap<OsString, Gate>>);
+/// The gates of directories, each looked up once. They count only the directories that do not lie
+/// above `shared` too.
+pub struct Gates {
+    shared: Option<Location>,
+    known: Mutex<HashMap<OsString, Gate>>,
+}
 
 impl Gates {
-    /// Whether everyone who can reach `from` can enter `dir`.
-    pub fn is_open(&self, dir: &Location, from: &Location) -> Result<bool> {
-        Ok(self.of(dir, Some(from))? == Gate::Everyone)
+    pub fn beside(shared: Option<Location>) -> Self {
+        let known = Mutex::default();
+        Self { shared, known }
     }
 
-    /// Counts only the directories that do not lie above `shared` too.
-    fn of(&self, dir: &Location, shared: Option<&Location>) -> Result<Gate> {
-        let is_shared = |path| {
-            shared.is_some_and(|root| root.shares_storage(dir) && root.path.starts_with(path))
-        };
-        let mut gate = Gate::Everyone;
-        for path in dir.path.ancestors().take_while(|&path| !is_shared(path)) {
-            gate = match (gate, self.own(&dir.at(path))?) {
+    /// Whether everyone who can reach the shared directory can enter `dir`.
+    pub fn is_open(&self, dir: &Location) -> Result<bool> {
+        Ok(self.of(dir)? == Gate::Everyone)
+    }
+
+    fn of(&self, dir: &Location) -> Result<Gate> {
+        let (mut gate, mut unknown) = (Gate::Everyone, Vec::new());
+        for dir in dir.path.ancestors().map(|path| dir.at(path)) {
+            if let Some(known) = self.known.lock().unwrap().get(&dir.uri()) {
+                gate = known.clone();
+                break;
+            } else if self
+                .shared
+                .as_ref()
+                .is_some_and(|shared| dir.contains(shared))
+            {
+                break;
+            }
+            unknown.push(dir);
+        }
+        for dir in unknown.iter().rev() {
+            gate = match (gate, own_gate(dir)?) {
                 (Gate::Everyone, other) | (other, Gate::Everyone) => other,
                 (a, b) if a == b => a,
                 _ => Gate::Nobody,
             };
+            self.known.lock().unwrap().insert(dir.uri(), gate.clone());
         }
         Ok(gate)
     }
+}
 
-    fn own(&self, dir: &Location) -> Result<Gate> {
-        if let Some(gate) = self.0.lock().unwrap().get(&dir.uri()) {
-            return Ok(gate.clone());
+fn own_gate(dir: &Location) -> Result<Gate> {
+    Ok(match dir.stat()?.map(|stat| stat.access) {
+        Some(access) if access.mode & 0o011 == 0o011 => Gate::Everyone,
+        Some(access) if access.mode & 0o010 != 0 && access.acl.is_none() => {
+            Gate::Group(access.group)
         }
-        let gate = match dir.stat()?.map(|stat| stat.access) {
-            Some(access) if access.mode & 0o011 == 0o011 => Gate::Everyone,
-            Some(access) if access.mode & 0o010 != 0 && access.acl.is_none() => {
-                Gate::Group(access.group)
-            }
-            _ => Gate::Nobody,
-        };
-        self.0.lock().unwrap().insert(dir.uri(), gate.clone());
-        Ok(gate)
-    }
+        _ => Gate::Nobody,
+    })
 }
 
 /// The output's attributes, and whether everyone who can reach the root may read its sources.
@@ -116,14 +135,18 @@ fn allowed_by_all(writer: &Writer, members: &[Member]) -> Result<(u32, Option<Pr
         .collect();
     files.dedup_by(|a, b| a.dir == b.dir && Arc::ptr_eq(&a.access, &b.access));
     let (mut mode, mut groups) = (0o777, Vec::new());
-    for file in files {
+    let gate = |file: &&File| writer.gates.of(&listing.dirs[file.dir as usize].location);
+    let gates: Vec<_> = match files.len() {
+        ..MANY_DIRS => files.iter().map(gate).collect(),
+        _ => writer.pool.install(|| files.par_iter().map(gate).collect()),
+    };
+    for (file, gate) in files.into_iter().zip(gates) {
         let (access, dir) = (&file.access, &listing.dirs[file.dir as usize].location);
-        let gate = writer.gates.of(dir, Some(writer.home))?;
         // A group that a source keeps out would count among the others of an output.
         mode &= access.mode & (0o770 | access.mode >> 3);
-        match gate {
+        match gate? {
             Gate::Everyone => {}
-            _ if writer.gates.of(writer.home, None)? == Gate::Nobody => {}
+            _ if writer.home_gates.of(writer.home)? == Gate::Nobody => {}
             Gate::Group(group) if group == access.group => mode &= 0o770,
             _ => mode &= 0o700,
         }

@@ -1,14 +1,15 @@
 //! Finding how much more fits under the cap, when only encoding tells a size.
 
+use super::load::Lead;
 use crate::Result;
-use crate::format::{Assembler, Block, Merger, Piece};
+use crate::format::{Assembler, Block, Piece};
 
 /// An encoded output this full, in percent, is not worth another try.
 const FULL_ENOUGH: u128 = 97;
 
 #[derive(Clone, Copy)]
 pub struct Room<'a> {
-    pub merger: &'a dyn Merger,
+    pub lead: &'a Lead<'a>,
     pub assembler: &'a dyn Assembler,
     /// What the output holds so far.
     pub used: u64,
@@ -26,7 +27,8 @@ impl Room<'_> {
     }
 
     fn is_full(&self, size: u64) -> bool {
-        !self.merger.is_verbatim() && u128::from(size) * 100 >= u128::from(self.cap) * FULL_ENOUGH
+        !self.lead.merger.is_verbatim()
+            && u128::from(size) * 100 >= u128::from(self.cap) * FULL_ENOUGH
     }
 
     /// The longest start of `pieces` that fits and stops at one of `ends`, as a number of `ends`
@@ -60,7 +62,7 @@ impl Room<'_> {
                 _ => fits.0.midpoint(fails.0),
             };
             let count = count.clamp(fits.0 + 1, fails.0 - 1);
-            let block = self.merger.encode(&pieces[..ends[count - 1]])?;
+            let block = self.lead.encode(&pieces[..ends[count - 1]])?;
             let size = self.assembler.size_with(&block);
             if self.allows(size) {
                 (fits, best) = ((count, size), Some((count, block)));
@@ -76,18 +78,19 @@ impl Room<'_> {
         let room = self.cap.saturating_sub(self.used) as f64;
         let (mut length, mut size) = (piece.data.len() as u64, self.assembler.size_with(too_large));
         loop {
-            let limit = match self.merger.is_verbatim() {
+            let limit = match self.lead.merger.is_verbatim() {
                 true => (length + piece.edits.added.len() as u64).saturating_sub(size - self.cap),
                 false => (0.98 * length as f64 * room / (size - self.used) as f64) as u64,
             };
             let halves = self
+                .lead
                 .merger
                 .split(piece, limit.min(length.saturating_sub(1)));
             let Some((head, tail)) = halves.filter(|(head, _)| (head.data.len() as u64) < length)
             else {
                 return Ok(None);
             };
-            let block = self.merger.encode(std::slice::from_ref(&head))?;
+            let block = self.lead.encode(std::slice::from_ref(&head))?;
             if self.holds(&block) {
                 return Ok(Some((head, block, tail)));
             }

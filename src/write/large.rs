@@ -92,8 +92,8 @@ impl Placer<'_> {
             writer.read_pace.spend(bytes, writer.control)?;
             writer.control.report(Progress::Read { files: 0, bytes });
 
-            let merger = &self.lead().merger;
-            let encode = |run: &Vec<Piece>| merger.encode(run);
+            let lead = self.lead();
+            let encode = |run: &Vec<Piece>| lead.encode(run);
             let blocks: Vec<_> = match runs.len() {
                 1 => runs.iter().map(encode).collect(),
                 _ => writer
@@ -204,7 +204,7 @@ impl Placer<'_> {
                 return Err(passage.reject(Ok(Aside::oversize(policy))));
             }
             self.close_output()?;
-            block = lead.merger.encode(&run)?;
+            block = lead.encode(&run)?;
         }
     }
 
@@ -216,12 +216,12 @@ impl Placer<'_> {
             return Ok(None);
         };
         let added = last.edits.added.len() as u64;
-        if !room.merger.is_verbatim() || excess > added {
+        if !room.lead.merger.is_verbatim() || excess > added {
             return Ok(None);
         }
         last.extent -= added;
         last.edits.added.clear();
-        room.merger.encode(run).map(Some)
+        room.lead.encode(run).map(Some)
     }
 
     /// Moves as many records from the start of `run` into the open output as fit.
@@ -237,7 +237,7 @@ impl Placer<'_> {
             run.drain(..count);
         }
         let room = self.room()?;
-        let next = room.merger.encode(&run[..1])?;
+        let next = room.lead.encode(&run[..1])?;
         if !room.holds(&next)
             && let Some((head, block, tail)) = room.cut(&run[0], &next)?
         {

@@ -21,9 +21,20 @@ const EXPANSION: u64 = 24 << 20;
 const LEAD_TRIES: usize = 16;
 
 /// The kind of a task's outputs, from its first source.
-pub struct Lead {
+pub struct Lead<'a> {
     pub kind: Kind,
     pub merger: Arc<dyn Merger>,
+    pool: &'a rayon::ThreadPool,
+}
+
+impl Lead<'_> {
+    /// A format may spread its work over the pool that it is called in.
+    pub fn encode(&self, pieces: &[Piece]) -> Result<Block> {
+        match self.kind.format.merges_records() {
+            true => self.pool.install(|| self.merger.encode(pieces)),
+            false => self.merger.encode(pieces),
+        }
+    }
 }
 
 /// What a run of sources comes to. Sources are given by their index in the task.
@@ -52,7 +63,7 @@ pub struct Loader<'a> {
     pub writer: &'a Writer<'a>,
     pub task: &'a Task,
     /// `None` if no source settles the kind: then all are only looked at, to be planned again.
-    pub lead: Option<Lead>,
+    pub lead: Option<Lead<'a>>,
     /// Why sources could not lead, which still holds if they can be read a moment later.
     unfit: HashMap<usize, Aside>,
     /// The lead's bytes, so that it is not read twice.
@@ -96,7 +107,7 @@ impl<'a> Loader<'a> {
         Ok(loader)
     }
 
-    fn peek(&self, index: usize) -> Result<Option<Lead>, Rejected> {
+    fn peek(&self, index: usize) -> Result<Option<Lead<'a>>, Rejected> {
         let source = if self.size(index) > SMALL {
             self.open_large(index, false)?.source
         } else {
@@ -109,7 +120,8 @@ impl<'a> Loader<'a> {
             return Ok(None);
         }
         let merger = source.merger().map_err(Aside::from_error)?;
-        Ok(Some(Lead { kind, merger }))
+        let pool = self.writer.pool;
+        Ok(Some(Lead { kind, merger, pool }))
     }
 
     pub fn size(&self, index: usize) -> u64 {
@@ -230,7 +242,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The lead, if a source of this kind can follow it.
-    pub fn admit(&self, index: usize, kind: &Kind) -> Result<&Lead, Rejected> {
+    pub fn admit(&self, index: usize, kind: &Kind) -> Result<&Lead<'a>, Rejected> {
         let fits = |lead: &&Lead| {
             let both_text = !(kind.format.merges_records() || lead.kind.format.merges_records());
             kind.fits(&lead.kind) || (self.size(index) == 0 && both_text)
@@ -250,7 +262,7 @@ impl<'a> Loader<'a> {
         let Some(lead) = self.lead.as_ref().filter(|_| !batch.sources.is_empty()) else {
             return Ok(());
         };
-        let error = match lead.merger.encode(&batch.pieces) {
+        let error = match lead.encode(&batch.pieces) {
             Ok(block) => {
                 steps.push(Step::Batch(batch, block));
                 return Ok(());
@@ -260,7 +272,7 @@ impl<'a> Loader<'a> {
         let mut sound = Batch::default();
         for ready in &batch.sources {
             let pieces = &batch.pieces[ready.pieces.clone()];
-            match lead.merger.encode(pieces) {
+            match lead.encode(pieces) {
                 Err(error) => steps.push(Step::Aside(ready.index, Aside::from_error(error)?)),
                 Ok(_) => {
                     let start = sound.pieces.len();

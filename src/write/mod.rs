@@ -109,7 +109,9 @@ pub struct Writer<'a> {
     turns: limits::Budget,
     read_pace: limits::Pace,
     write_pace: limits::Pace,
-    gates: access::Gates,
+    /// Those on the way from `home` to the sources, and those on the way to `home`.
+    gates: Gates,
+    home_gates: Gates,
     unfinished_tasks: AtomicUsize,
     abandoned: AtomicBool,
     put_back: HashMap<FileId, Version>,
@@ -135,7 +137,8 @@ impl<'a> Writer<'a> {
             turns: limits::Budget::new(cores.div_ceil(2) as u64),
             read_pace: limits::Pace::new(settings.bandwidth),
             write_pace: limits::Pace::new(settings.bandwidth),
-            gates: access::Gates::default(),
+            gates: Gates::beside(Some(root.clone())),
+            home_gates: Gates::beside(None),
             unfinished_tasks: AtomicUsize::new(0),
             abandoned: AtomicBool::new(false),
             put_back: HashMap::new(),
@@ -144,7 +147,12 @@ impl<'a> Writer<'a> {
 
     /// For a root that will be moved into the directory `home`.
     pub fn bound_for(self, home: &'a Location) -> Self {
-        Self { home, ..self }
+        let gates = Gates::beside(Some(home.clone()));
+        Self {
+            home,
+            gates,
+            ..self
+        }
     }
 
     /// Takes note of sources that a commit renamed and put back, which must not count as a change.
@@ -245,7 +253,8 @@ impl<'a> Writer<'a> {
     }
 
     /// Waits for a crowded task's turn. Side by side, such tasks would all end together, and leave
-    /// the cores idle while they are synced and recorded; in turn, that overlaps with reading.
+    /// the cores idle while they are synced and recorded; in turn, that overlaps with reading,
+    /// and saves 5 to 10% on 200,000 tiny files.
     fn take_turn(&self, task: &Task) -> Option<limits::Permit<'_>> {
         let crowded = task.items.len() >= CROWDED && !self.root.storage.traits().remote;
         crowded.then(|| self.turns.take(1))

@@ -46,21 +46,21 @@ impl<'a> Placer<'a> {
         }
     }
 
-    pub fn lead(&self) -> &'a Lead {
+    pub fn lead(&self) -> &'a Lead<'a> {
         let lead = self.loader.lead.as_ref();
         lead.expect("only sources that follow a lead are placed")
     }
 
     pub fn room(&mut self) -> Result<Room<'_>> {
-        let merger = &*self.lead().merger;
+        let lead = self.lead();
         let (assembler, used) = match (&self.open, &mut self.blank) {
             (Some(output), _) => (output.assembler(), output.size()),
             (None, Some(blank)) => (&**blank, 0),
-            (None, blank) => (&**blank.insert(merger.start()?), 0),
+            (None, blank) => (&**blank.insert(lead.merger.start()?), 0),
         };
         let cap = self.loader.writer.settings.cap;
         Ok(Room {
-            merger,
+            lead,
             assembler,
             used,
             cap,
@@ -95,7 +95,7 @@ impl<'a> Placer<'a> {
         let (mut rest, mut whole) = (&batch.sources[..], Some(whole));
         while let Some(first) = rest.first() {
             let pieces = &batch.pieces[first.pieces.start..];
-            let block = (whole.take()).map_or_else(|| self.lead().merger.encode(pieces), Ok)?;
+            let block = (whole.take()).map_or_else(|| self.lead().encode(pieces), Ok)?;
             let room = self.room()?;
             if room.holds(&block) {
                 return Ok(self.append_sources(batch, rest, block)?);

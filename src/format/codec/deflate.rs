@@ -8,9 +8,10 @@ use libz_rs_sys::{
 
 use crate::{Error, ErrorKind, Result};
 
-/// On log text, level 5 (32 tries at a match) can be over 5% larger than `gzip -6`, and level 6
-/// (128 tries) takes much longer. Level 5 with this many lies between the two.
-const TRIES_AT_LEVEL_5: i32 = 48;
+/// Level 5 is level 7's lazy matching with 8 tries at a match. On logs, CSV and JSON that is within
+/// 4% of `gzip -6`, and faster than zlib's own level 5.
+const TUNED_LEVEL: i32 = 5;
+const LAZY_LEVEL: i32 = 7;
 
 /// `content` as deflate blocks that are not final, refer to nothing before them, and end on a
 /// byte boundary.
@@ -33,7 +34,11 @@ pub fn deflate_stretch(level: i32, content: &[u8]) -> Result<Vec<u8>> {
         let stream = &raw mut stream;
         if deflateInit2_(
             stream,
-            level,
+            if level == TUNED_LEVEL {
+                LAZY_LEVEL
+            } else {
+                level
+            },
             method,
             raw_32k_window,
             memory,
@@ -44,8 +49,9 @@ pub fn deflate_stretch(level: i32, content: &[u8]) -> Result<Vec<u8>> {
         {
             return Err(failed());
         }
-        if level == 5 {
-            deflateTune(stream, 8, 16, 128, TRIES_AT_LEVEL_5);
+        if level == TUNED_LEVEL {
+            let (good, lazy, nice, tries) = (16, 64, 128, 8);
+            deflateTune(stream, good, lazy, nice, tries);
         }
         let status = deflate(stream, Z_SYNC_FLUSH);
         deflateEnd(stream);

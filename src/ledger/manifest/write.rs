@@ -1,18 +1,10 @@
 //! Writing a manifest.
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{DirRecord, Entry, Header, OutputRecord, SourceRecord, Trailer, VERSION};
 use crate::storage::{Attributes, Blocks, Location, Sink, Temporary};
 use crate::{Error, ErrorKind, Result};
-
-fn put_line(buffer: &mut Vec<u8>, record: &impl Serialize) -> Result<()> {
-    serde_json::to_writer(&mut *buffer, record)
-        .map_err(|error| Error::new(ErrorKind::Io, error))?;
-    buffer.push(b'\n');
-    Ok(())
-}
 
 /// Writes a manifest under a temporary name. An output with no sources is left out.
 pub struct ManifestWriter {
@@ -26,7 +18,6 @@ pub struct ManifestWriter {
 
 impl ManifestWriter {
     const FLUSH_AT: usize = 1 << 20;
-    const STRETCHES_AT_ONCE: usize = 32;
 
     pub fn create(file: Location) -> Result<Self> {
         let file = Temporary::new(file);
@@ -74,39 +65,10 @@ impl ManifestWriter {
         Ok(())
     }
 
-    /// Adds the sources that `records` makes of each stretch, on all threads. They must not all be
-    /// empty.
-    pub fn stretches<T: Sync, I: Iterator<Item = SourceRecord>>(
-        &mut self,
-        stretches: &[T],
-        records: impl Fn(&T) -> (DirRecord, I) + Sync,
-    ) -> Result<()> {
-        let spell = |stretch: &T| {
-            let ((dir, mut sources), mut lines) = (records(stretch), Vec::new());
-            put_line(&mut lines, &dir)?;
-            sources.try_for_each(|source| put_line(&mut lines, &source))?;
-            Ok(lines)
-        };
-        self.output
-            .take()
-            .map_or(Ok(()), |output| self.line(&output))?;
-        self.dir = None;
-        for stretches in stretches.chunks(Self::STRETCHES_AT_ONCE) {
-            let spelled: Vec<_> = stretches.par_iter().map(spell).collect::<Result<_>>()?;
-            spelled
-                .iter()
-                .for_each(|lines| self.buffer.extend_from_slice(lines));
-            self.flush_if_full()?;
-        }
-        Ok(())
-    }
-
     fn line(&mut self, record: &impl Serialize) -> Result<()> {
-        put_line(&mut self.buffer, record)?;
-        self.flush_if_full()
-    }
-
-    fn flush_if_full(&mut self) -> Result<()> {
+        serde_json::to_writer(&mut self.buffer, record)
+            .map_err(|error| Error::new(ErrorKind::Io, error))?;
+        self.buffer.push(b'\n');
         if self.buffer.len() >= Self::FLUSH_AT {
             self.hasher.update(&self.buffer);
             let next = Vec::with_capacity(Self::FLUSH_AT + 4096);

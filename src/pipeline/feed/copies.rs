@@ -49,8 +49,8 @@ impl Run<'_, '_> {
                 return Ok(false);
             }
             // A source that cannot be read fails when it is written.
-            let crc = listing.location(file).input().and_then(|input| input.crc());
-            crc.map_or(Ok(false), |crc| copy.matches(size, crc))
+            let source = listing.location(file).checksum();
+            source.map_or(Ok(false), |(size, crc)| copy.matches(size, crc))
         };
         let singles = self.without_blocked(singles.collect())?;
         let there: Vec<_> = singles.par_iter().map(is_there).collect::<Result<_>>()?;

@@ -207,6 +207,7 @@ impl Status {
         Stat {
             kind: self.kind(),
             version: self.version(),
+            rank: 0,
             access: Access {
                 mode: self.mode(),
                 owner: Principal::Name(self.owner.as_str().into()),

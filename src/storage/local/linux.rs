@@ -1,5 +1,7 @@
 //! The calls that only Linux has. `portable.rs` has the same functions for other systems.
 
+mod ring;
+
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, IoSliceMut};
@@ -11,6 +13,8 @@ use std::sync::Arc;
 
 use rustix::fs::{self, Advice, AtFlags, CWD, FileType, OFlags, StatxFlags, StatxTimestamp};
 use rustix::io::{Errno, ReadWriteFlags};
+
+pub use ring::close as close_all;
 
 use super::list::kind_of;
 use crate::storage::{Access, Blocks, Principal, Stat, Version, Writer};
@@ -74,6 +78,7 @@ fn statx(dir: impl AsFd, path: impl rustix::path::Arg, flags: AtFlags) -> io::Re
             group: Principal::Id(found.stx_gid),
             acl: None,
         },
+        rank: found.stx_ino as u16,
         writer: Writer::Unknown,
         blocks: Blocks::default(),
         atime: nanos(found.stx_atime),
@@ -137,16 +142,24 @@ pub fn writer(file: &File) -> Writer {
     }
 }
 
-/// Fills `buffer` from the start of the file if that needs no disk access.
-/// Otherwise starts the disk on it and returns false.
-pub fn read_if_cached(file: &File, buffer: &mut [u8]) -> bool {
-    let wanted = buffer.len();
-    let buffers = &mut [IoSliceMut::new(buffer)];
-    let read = rustix::io::preadv2(file, buffers, 0, ReadWriteFlags::NOWAIT);
-    if read != Ok(wanted) {
+/// Fills buffers from the start of their files, and tells which. The disk is started on the others.
+pub fn begin_reads(files: &mut [(&File, &mut [u8])]) -> Vec<bool> {
+    let filled = ring::read(files).unwrap_or_else(|| {
+        let if_cached = |(file, into): &mut (&File, &mut [u8])| {
+            let (wanted, into) = (into.len(), &mut [IoSliceMut::new(into)]);
+            wanted == 0 || rustix::io::preadv2(file, into, 0, ReadWriteFlags::NOWAIT) == Ok(wanted)
+        };
+        files.iter_mut().map(if_cached).collect()
+    });
+    for ((file, _), _) in files.iter().zip(&filled).filter(|(_, filled)| !**filled) {
         let _ = fs::fadvise(file, 0, None, Advice::WillNeed);
     }
-    read == Ok(wanted)
+    filled
+}
+
+/// Makes room for `count` descriptors. Once there are threads, each growth stalls them all.
+pub fn reserve_descriptors(count: usize) {
+    let _ = rustix::io::fcntl_dupfd_cloexec(io::stderr(), count as _);
 }
 
 /// Starts writing what is dirty from `offset` on, so that the final sync has little left to do.

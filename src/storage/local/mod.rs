@@ -19,6 +19,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+use rayon::prelude::*;
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::process;
 
@@ -31,6 +32,9 @@ use crate::{Error, ErrorKind, Result, names, show};
 /// With more paths than this, one sync of their file system beats a sync of each.
 const SYNC_EACH_UP_TO: usize = 64;
 
+/// How much of a batch one thread takes at a time.
+const SHARE: usize = 256;
+
 pub struct Local {
     traits: Traits,
     descriptors: read::Descriptors,
@@ -38,6 +42,8 @@ pub struct Local {
 
 impl Local {
     pub fn new() -> Self {
+        let spare = (descriptor_limit() / 4).min(16 * read::AT_ONCE);
+        sys::reserve_descriptors(2 * spare);
         Self {
             traits: Traits {
                 uri: String::new(),
@@ -45,7 +51,7 @@ impl Local {
                 user: Principal::Id(process::geteuid().as_raw()),
                 remote: false,
             },
-            descriptors: read::Descriptors::new(descriptor_limit() / 4),
+            descriptors: read::Descriptors::new(spare),
         }
     }
 }
@@ -112,7 +118,7 @@ impl Storage for Local {
     }
 
     fn inspect_many(&self, paths: &[PathBuf]) -> Vec<Result<(Version, Writer)>> {
-        read::inspect_many(paths)
+        in_shares(paths, read::inspect_many)
     }
 
     fn create(&self, path: &Path, _blocks: Blocks) -> Result<Box<dyn Sink>> {
@@ -148,6 +154,7 @@ impl Storage for Local {
         let rename = |(from, to): &(PathBuf, PathBuf)| {
             rename_without_replacing(from, to).map_err(failed_rename(from, to))
         };
+        // One after another: renames in a directory wait for each other.
         moves.iter().map(rename).collect()
     }
 
@@ -161,7 +168,7 @@ impl Storage for Local {
             Err(_) if path.is_dir() => fs::remove_dir(path).map_err(failed("remove", path)),
             removed => removed.map_err(failed("remove", path)),
         };
-        paths.iter().map(remove).collect()
+        in_shares(paths, |paths| paths.iter().map(remove).collect())
     }
 
     fn sync_many(&self, paths: &[PathBuf]) -> Result<()> {
@@ -211,6 +218,14 @@ impl Storage for Local {
 
     fn trash_root(&self, _path: &Path) -> Result<Option<PathBuf>> {
         Ok(None)
+    }
+}
+
+/// Spreads a long batch over the threads. A call such as `unlink` may wait for the disk.
+fn in_shares<T: Sync, R: Send>(batch: &[T], work: impl Fn(&[T]) -> Vec<R> + Send + Sync) -> Vec<R> {
+    match batch.len() {
+        ..=SHARE => work(batch),
+        _ => batch.par_chunks(SHARE).flat_map_iter(work).collect(),
     }
 }
 

@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -46,6 +45,7 @@ fn convert(found: fs::Stat) -> Stat {
             group: Principal::Id(found.st_gid),
             acl: None,
         },
+        rank: found.st_ino as u16,
         writer: Writer::Unknown,
         blocks: Blocks::default(),
         atime: nanos(found.st_atime as _, found.st_atime_nsec as _),
@@ -79,9 +79,13 @@ pub fn writer(_file: &File) -> Writer {
     Writer::Unknown
 }
 
-pub fn read_if_cached(file: &File, buffer: &mut [u8]) -> bool {
-    file.read_exact_at(buffer, 0).is_ok()
+pub fn begin_reads(files: &mut [(&File, &mut [u8])]) -> Vec<bool> {
+    vec![false; files.len()]
 }
+
+pub fn close_all(_files: Vec<File>) {}
+
+pub fn reserve_descriptors(_count: usize) {}
 
 pub fn start_writeback(_file: &File, _offset: u64) {}
 

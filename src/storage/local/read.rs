@@ -19,7 +19,12 @@ use crate::storage::buffer::Buffer;
 use crate::storage::{Fetched, FileRef, Reader, Version, Writer};
 use crate::{Error, ErrorKind, Result, show};
 
-/// The descriptors that all threads together may keep open while the disk fetches their files.
+/// The most files that one thread has open at a time.
+pub const AT_ONCE: usize = 128;
+/// The kernel copies fastest to a place that is aligned as its source is.
+const ALIGNMENT: usize = 64;
+
+/// The descriptors that all threads together may keep open, beyond one each.
 pub struct Descriptors(AtomicUsize);
 
 impl Descriptors {
@@ -27,9 +32,13 @@ impl Descriptors {
         Self(AtomicUsize::new(count))
     }
 
-    fn try_take(&self) -> bool {
-        let fewer = |left: usize| left.checked_sub(1);
-        self.0.fetch_update(Relaxed, Relaxed, fewer).is_ok()
+    /// Takes at most half of what is left, so that other threads get some.
+    fn take_up_to(&self, wanted: usize) -> usize {
+        let share = |left: usize| wanted.min(left / 2);
+        let before = self
+            .0
+            .fetch_update(Relaxed, Relaxed, |left| Some(left - share(left)));
+        before.map_or(0, share)
     }
 
     fn give_back(&self, count: usize) {
@@ -50,123 +59,137 @@ fn open_at(dir: impl AsFd, name: &Path) -> io::Result<File> {
 /// Opens files relative to the directory last used, which spares the kernel a walk down each path.
 #[derive(Default)]
 struct Opener<'a> {
-    last: Option<(&'a Path, File, bool)>,
+    last: Option<(&'a Path, File)>,
 }
 
 impl<'a> Opener<'a> {
-    fn open(&mut self, dir: &'a Path, name: &Path) -> io::Result<Opened> {
-        let (_, handle, private) = match &mut self.last {
+    /// `alone` says that no other file of `dir` follows, so that a handle would not pay.
+    fn open(&mut self, dir: &'a Path, name: &Path, alone: bool) -> io::Result<File> {
+        let (_, handle) = match &mut self.last {
             Some(last) if last.0.as_os_str() == dir.as_os_str() => last,
+            _ if alone => return open_at(CWD, &dir.join(name)),
             stale => {
                 *stale = None;
                 let Ok(handle) = open_dir(dir) else {
                     // A directory that may be entered but not listed.
-                    return Opened::open(&dir.join(name));
+                    return open_at(CWD, &dir.join(name));
                 };
-                let private = sys::is_private(&handle);
-                stale.insert((dir, handle, private))
+                stale.insert((dir, handle))
             }
         };
-        let (file, private) = (open_at(handle, name)?, *private);
-        Ok(Opened { file, private })
+        open_at(handle, name)
     }
 }
 
-struct Opened {
-    file: File,
-    private: bool,
+/// The writer is looked for first: one that has gone by then has left its mark on the version.
+/// That may take a lease, so the file is closed.
+fn inspect(file: File) -> io::Result<(Version, Writer)> {
+    let writer = match sys::is_private(&file) {
+        true => sys::writer(&file),
+        false => Writer::Unknown,
+    };
+    Ok((sys::stat(&file)?.version, writer))
 }
 
-impl Opened {
-    fn open(path: &Path) -> io::Result<Self> {
-        let file = open_at(CWD, path)?;
-        let private = sys::is_private(&file);
-        Ok(Self { file, private })
-    }
-
-    /// The writer is looked for first: one that has gone by then has left its mark on the version.
-    fn close(self, check_writer: bool) -> io::Result<(Version, Writer)> {
-        let look = check_writer && self.private;
-        let writer = look.then(|| sys::writer(&self.file));
-        let version = sys::stat(&self.file)?.version;
-        Ok((version, writer.unwrap_or(Writer::Unknown)))
-    }
+/// One file of a batch, where its bytes go, and how that went.
+struct Reading<'a> {
+    file: &'a FileRef<'a>,
+    into: &'a mut [u8],
+    outcome: &'a mut Result<Writer>,
 }
 
-/// Files that are not in the page cache are all asked for before any is waited on, which lets the
-/// disk work on many at once.
+/// Reads files in the order in which they lie on the disk, and asks for many before it waits.
 pub fn read_many(
     files: &[FileRef],
     check_writers: bool,
     descriptors: &Descriptors,
 ) -> Vec<Result<Fetched>> {
-    let mut end = 0;
-    let next_range = |file: &FileRef| {
-        let start = end;
-        end += file.version.size as usize;
-        start..end
-    };
-    let ranges: Vec<_> = files.iter().map(next_range).collect();
-    let mut buffer = Buffer::new(end);
-    let mut writers = vec![Ok(Writer::Unknown); files.len()];
+    let size = |file: &FileRef| file.version.size as usize;
+    let room = |file: &FileRef| size(file).next_multiple_of(ALIGNMENT);
+    let mut buffer = Buffer::new(files.iter().map(room).sum());
+    let mut outcomes = vec![Ok(Writer::Unknown); files.len()];
 
-    let mut finish = |index: usize, opened: io::Result<Opened>, filled, into: &mut [u8]| {
-        writers[index] = complete(&files[index], opened, filled, into, check_writers);
-    };
-    let mut opener = Opener::default();
-    let mut waiting = Vec::new();
-    for (index, file) in files.iter().enumerate() {
-        let into = &mut buffer[ranges[index].clone()];
-        let opened = match files {
-            [_] => Opened::open(&file.dir.join(file.name)),
-            _ => opener.open(file.dir, file.name.as_ref()),
-        };
-        let filled = (opened.as_ref()).is_ok_and(|o| sys::read_if_cached(&o.file, into));
-        let mut full = false;
-        if filled || opened.is_err() {
-            finish(index, opened, filled, into);
-        } else {
-            waiting.push((index, opened));
-            full = !descriptors.try_take();
+    let mut rest = &mut buffer[..];
+    let readings = files.iter().zip(&mut outcomes).map(|(file, outcome)| {
+        let room = rest
+            .split_off_mut(..room(file))
+            .expect("the buffer holds them all");
+        let into = &mut room[..size(file)];
+        Reading {
+            file,
+            into,
+            outcome,
         }
-        if full || index + 1 == files.len() {
-            let taken = waiting.len() - usize::from(full);
-            for (index, opened) in waiting.drain(..) {
-                finish(index, opened, false, &mut buffer[ranges[index].clone()]);
-            }
-            descriptors.give_back(taken);
-        }
+    });
+    let mut readings: Vec<_> = readings.collect();
+    for neighbours in readings.chunk_by_mut(share_dir) {
+        neighbours.sort_unstable_by_key(|reading| reading.file.rank);
     }
+    let (spare, mut opener) = (
+        descriptors.take_up_to(files.len().min(AT_ONCE).saturating_sub(1)),
+        Opener::default(),
+    );
+    for readings in readings.chunks_mut(spare + 1) {
+        read_together(readings, &mut opener, check_writers);
+    }
+    descriptors.give_back(spare);
 
-    let all = buffer.freeze();
-    let fetched = |(writer, range): (Result<Writer>, Range<usize>)| {
-        let bytes = all.slice(range);
-        writer.map(|writer| Fetched { bytes, writer })
+    let (all, mut start) = (buffer.freeze(), 0);
+    let fetched = |(outcome, file): (Result<Writer>, &FileRef)| {
+        let bytes = all.slice(start..start + size(file));
+        start += room(file);
+        outcome.map(|writer| Fetched { bytes, writer })
     };
-    writers.into_iter().zip(ranges).map(fetched).collect()
+    outcomes.into_iter().zip(files).map(fetched).collect()
 }
 
-fn complete(
-    file: &FileRef,
-    opened: io::Result<Opened>,
-    filled: bool,
-    into: &mut [u8],
-    check_writer: bool,
-) -> Result<Writer> {
-    let path = || file.dir.join(file.name);
-    let read = || {
-        let opened = opened?;
-        if !filled {
-            opened.file.read_exact_at(into, 0)?;
+fn share_dir(a: &Reading, b: &Reading) -> bool {
+    std::ptr::eq(a.file.dir, b.file.dir) || a.file.dir.as_os_str() == b.file.dir.as_os_str()
+}
+
+fn read_together<'a>(readings: &mut [Reading<'a>], opener: &mut Opener<'a>, check_writers: bool) {
+    let mut opened = Vec::with_capacity(readings.len());
+    for neighbours in readings.chunk_by_mut(share_dir) {
+        let alone = neighbours.len() == 1;
+        for reading in neighbours {
+            match opener.open(reading.file.dir, reading.file.name.as_ref(), alone) {
+                Ok(file) => opened.push((file, reading)),
+                Err(error) => reading.conclude(Err(error)),
+            }
         }
-        opened.close(check_writer || !into.ends_with(b"\n"))
-    };
-    match read() {
-        Ok((version, writer)) if version == file.version => Ok(writer),
-        Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => {
-            Err(failed("read", &path())(error))
-        }
-        _ => Err(changed(&path())),
+    }
+    let reads = opened
+        .iter_mut()
+        .map(|(file, reading)| (&*file, &mut *reading.into));
+    let filled = sys::begin_reads(&mut Vec::from_iter(reads));
+    let mut spent = Vec::with_capacity(opened.len());
+    for ((file, reading), filled) in opened.into_iter().zip(filled) {
+        let finish = || {
+            if !filled {
+                file.read_exact_at(reading.into, 0)?;
+            }
+            if check_writers || !reading.into.ends_with(b"\n") {
+                return inspect(file);
+            }
+            Ok((sys::stat(spent.push_mut(file))?.version, Writer::Unknown))
+        };
+        let state = finish();
+        reading.conclude(state);
+    }
+    sys::close_all(spent);
+}
+
+impl Reading<'_> {
+    /// `state` is the file's, after it was read.
+    fn conclude(&mut self, state: io::Result<(Version, Writer)>) {
+        let path = || self.file.dir.join(self.file.name);
+        *self.outcome = match state {
+            Ok((version, writer)) if version == self.file.version => Ok(writer),
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => {
+                Err(failed("read", &path())(error))
+            }
+            _ => Err(changed(&path())),
+        };
     }
 }
 
@@ -180,8 +203,13 @@ pub fn inspect_many(paths: &[PathBuf]) -> Vec<Result<(Version, Writer)>> {
     let mut states = Vec::with_capacity(paths.len());
     for path in paths {
         let dir = path.parent().unwrap_or(path);
-        let opened = opener.open(dir, path.file_name().unwrap_or_default().as_ref());
-        let state = opened.and_then(|opened| opened.close(true));
+        let state = opener
+            .open(
+                dir,
+                path.file_name().unwrap_or_default().as_ref(),
+                paths.len() == 1,
+            )
+            .and_then(inspect);
         states.push(state.map_err(failed("examine", path)));
     }
     states
@@ -221,7 +249,7 @@ impl Reader for OpenFile {
 
     fn inspect(&self) -> Result<(Version, Writer)> {
         // A second descriptor, so that the lease ends with it.
-        let state = Opened::open(&self.path).and_then(|opened| opened.close(true));
+        let state = open_at(CWD, &self.path).and_then(inspect);
         let ours = sys::stat(&self.file).map_err(failed("examine", &self.path))?;
         let writer = state.ok().filter(|state| state.0.id == ours.version.id);
         Ok((

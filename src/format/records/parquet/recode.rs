@@ -1,22 +1,25 @@
-//! Re-encoding small row groups as one, a column at a time.
+//! Re-encoding small row groups as one, the columns side by side.
 //!
 //! Values and levels are moved as they are stored, so no type is ever converted.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use hashbrown::HashSet;
 use parquet::basic::{Compression, Encoding, Type};
 use parquet::column::reader::ColumnReaderImpl;
-use parquet::column::writer::{ColumnWriter, ColumnWriterImpl};
+use parquet::column::writer::{
+    ColumnCloseResult, ColumnWriter, ColumnWriterImpl, get_column_writer,
+};
 use parquet::data_type::{
     AsBytes, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type,
     Int64Type, Int96Type,
 };
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::SchemaDescPtr;
+use rayon::prelude::*;
 
 use super::encodings;
 use super::footer::Footer;
@@ -32,29 +35,19 @@ const SAMPLE: usize = 16_384;
 
 /// One row group with the rows of all `groups`, whose page headers have been checked.
 pub fn recode(schema: &SchemaDescPtr, groups: &[&Group], codecs: &[Compression]) -> Result<Group> {
+    let columns = codecs.par_iter().enumerate().with_max_len(1);
+    let columns = columns.map(|(index, &codec)| guarded(|| recode_column(groups, index, codec)));
+    let columns: Vec<_> = columns.collect::<Result<_>>()?;
     let file = guarded(|| {
-        let mut properties = WriterProperties::builder();
-        for (index, codec) in codecs.iter().enumerate() {
-            let chunks: Vec<_> = groups.iter().map(|group| &group.chunks[index]).collect();
-            properties = plan_column(properties, &chunks, *codec)?;
-        }
-        let size: u64 = groups.iter().map(|group| group.stored_size()).sum();
-        let (buffer, root) = (Vec::with_capacity(size as usize), schema.root_schema_ptr());
-        let mut file = SerializedFileWriter::new(buffer, root, Arc::new(properties.build()))?;
-        let (mut row_group, mut index) = (file.next_row_group()?, 0);
-        while let Some(mut column) = row_group.next_column()? {
-            match column.untyped() {
-                ColumnWriter::BoolColumnWriter(to) => copy(groups, index, to),
-                ColumnWriter::Int32ColumnWriter(to) => copy(groups, index, to),
-                ColumnWriter::Int64ColumnWriter(to) => copy(groups, index, to),
-                ColumnWriter::Int96ColumnWriter(to) => copy(groups, index, to),
-                ColumnWriter::FloatColumnWriter(to) => copy(groups, index, to),
-                ColumnWriter::DoubleColumnWriter(to) => copy(groups, index, to),
-                ColumnWriter::ByteArrayColumnWriter(to) => copy(groups, index, to),
-                ColumnWriter::FixedLenByteArrayColumnWriter(to) => copy(groups, index, to),
-            }?;
-            column.close()?;
-            index += 1;
+        let size = columns.iter().map(|(pages, _)| pages.len()).sum::<usize>();
+        let (buffer, root) = (
+            Vec::with_capacity(size + size / 16),
+            schema.root_schema_ptr(),
+        );
+        let mut file = SerializedFileWriter::new(buffer, root, Arc::default())?;
+        let mut row_group = file.next_row_group()?;
+        for (pages, column) in columns {
+            row_group.append_column(&pages, column)?;
         }
         row_group.close()?;
         file.into_inner()
@@ -71,12 +64,34 @@ pub fn recode(schema: &SchemaDescPtr, groups: &[&Group], codecs: &[Compression])
     Ok(group)
 }
 
-fn plan_column(
-    mut properties: WriterPropertiesBuilder,
-    chunks: &[&Chunk],
+/// The pages of one column, and what a footer is to say of them.
+fn recode_column(
+    groups: &[&Group],
+    index: usize,
     codec: Compression,
-) -> ParquetResult<WriterPropertiesBuilder> {
-    let path = || chunks[0].leaf.path().clone();
+) -> ParquetResult<(Bytes, ColumnCloseResult)> {
+    let chunks: Vec<_> = groups.iter().map(|group| &group.chunks[index]).collect();
+    let size = chunks.iter().map(|chunk| chunk.pages.len()).sum();
+    let mut pages = TrackedWrite::new(Vec::with_capacity(size));
+    let properties = Arc::new(plan_column(&chunks, codec)?.build());
+    let sink = Box::new(SerializedPageWriter::new(&mut pages));
+    let mut column = get_column_writer(chunks[0].leaf.clone(), properties, sink);
+    match &mut column {
+        ColumnWriter::BoolColumnWriter(to) => copy(groups, index, to),
+        ColumnWriter::Int32ColumnWriter(to) => copy(groups, index, to),
+        ColumnWriter::Int64ColumnWriter(to) => copy(groups, index, to),
+        ColumnWriter::Int96ColumnWriter(to) => copy(groups, index, to),
+        ColumnWriter::FloatColumnWriter(to) => copy(groups, index, to),
+        ColumnWriter::DoubleColumnWriter(to) => copy(groups, index, to),
+        ColumnWriter::ByteArrayColumnWriter(to) => copy(groups, index, to),
+        ColumnWriter::FixedLenByteArrayColumnWriter(to) => copy(groups, index, to),
+    }?;
+    let column = column.close()?;
+    Ok((pages.into_inner()?.into(), column))
+}
+
+fn plan_column(chunks: &[&Chunk], codec: Compression) -> ParquetResult<WriterPropertiesBuilder> {
+    let mut properties = WriterProperties::builder();
     let repeats = match chunks[0].leaf.physical_type() {
         Type::BOOLEAN => false,
         Type::INT32 => repeats::<Int32Type>(chunks)?,
@@ -88,18 +103,18 @@ fn plan_column(
         Type::FIXED_LEN_BYTE_ARRAY => repeats::<FixedLenByteArrayType>(chunks)?,
     };
     if let Some(encoding) = encodings::compact(chunks[0]) {
-        properties = properties.set_column_encoding(path(), encoding);
+        properties = properties.set_encoding(encoding);
     }
     if chunks.iter().any(|chunk| chunk.bloom_filter.is_some()) {
         // The crate shrinks the filter to the values that turn out to be distinct.
         let values: u64 = chunks.iter().map(|chunk| chunk.values).sum();
         properties = properties
-            .set_column_bloom_filter_fpp(path(), 0.01)
-            .set_column_bloom_filter_max_ndv(path(), values.clamp(1, 1 << 24));
+            .set_bloom_filter_fpp(0.01)
+            .set_bloom_filter_max_ndv(values.clamp(1, 1 << 24));
     }
     Ok(properties
-        .set_column_compression(path(), codec)
-        .set_column_dictionary_enabled(path(), repeats))
+        .set_compression(codec)
+        .set_dictionary_enabled(repeats))
 }
 
 /// Whether the first values of a column repeat enough for a dictionary to pay.
