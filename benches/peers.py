@@ -5,6 +5,7 @@ A peer prints the seconds that its job took, without its start-up.
 
 import os
 import random
+import shutil
 import struct
 import sys
 import time
@@ -20,6 +21,8 @@ import pyarrow.parquet  # type: ignore[import-untyped]
 from pyspark.sql import SparkSession
 
 ROWS = 1000
+# Later files repeat these, since making one takes far longer than packing it.
+DIFFERENT_FILES = 5000
 Columns = dict[str, list[Any]]
 
 
@@ -65,13 +68,17 @@ def generate(kind: str, files: str, schemas: str, directory: str) -> None:
     Path(directory).mkdir()
     names = [f"customer {number}" for number in range(5000)]
     for file in range(int(files)):
+        path = Path(directory, f"part-{file}.{kind}")
+        if file >= DIFFERENT_FILES:
+            shutil.copy(path.with_stem(f"part-{file % DIFFERENT_FILES}"), path)
+            continue
         columns: Columns = {
             "id": list(range(file * ROWS, (file + 1) * ROWS)),
             "quantity": random.choices(range(100), k=ROWS),
             "amount": [random.random() * 1000 for _ in range(ROWS)],
             f"name{file % int(schemas)}": random.choices(names, k=ROWS),
         }
-        WRITERS[kind](columns, Path(directory, f"part-{file}.{kind}"))
+        WRITERS[kind](columns, path)
 
 
 def timed(job: Callable[[], object]) -> None:
@@ -80,12 +87,13 @@ def timed(job: Callable[[], object]) -> None:
     print(f"seconds={time.perf_counter() - start}")
 
 
-def copy_with_duckdb(directory: str, output: str) -> None:
+def copy_with_duckdb(directory: str, output: str, union: str = "") -> None:
     connection = duckdb.connect()
 
     def job() -> None:
         connection.execute(
-            "COPY (FROM read_parquet($1)) TO $2", [f"{directory}/*", output]
+            "COPY (FROM read_parquet($1, union_by_name = $3)) TO $2",
+            [f"{directory}/*", output, bool(union)],
         )
         with Path(output).open("rb") as file:
             os.fsync(file.fileno())
@@ -105,15 +113,15 @@ def start_spark() -> SparkSession:
     return spark
 
 
-def coalesce(source: str, target: str) -> None:
+def coalesce(source: str, target: str, kind: str = "text", codec: str = "") -> None:
     spark = start_spark()
-    timed(
-        lambda: (
-            spark.read.text(source, recursiveFileLookup=True)
-            .coalesce(3)
-            .write.text(target)
-        )
-    )
+    options = {"header": "true"} | ({"compression": codec} if codec else {})
+
+    def job() -> None:
+        rows = spark.read.load(source, kind, header=True, recursiveFileLookup=True)
+        rows.coalesce(3).write.options(**options).save(target, kind)
+
+    timed(job)
 
 
 def rewrite(table: str) -> None:

@@ -1,12 +1,22 @@
 //! How many threads a command gets, and the pool that holds them.
 
-use crate::storage::descriptor_limit;
+use rustix::process;
+
 use crate::{Error, ErrorKind, Result};
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// How many files this process may have open.
+pub fn descriptor_limit() -> usize {
+    let limit = process::getrlimit(process::Resource::Nofile).current;
+    limit.map_or(usize::MAX, |limit| limit as usize)
+}
 
 /// Threads that wait on a disk or a network use no core, so there are more of them than cores.
 pub fn thread_count(wanted: Option<usize>, remote: bool) -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let default = if remote { 16 } else { cores.clamp(8, 32) };
+    let default = if remote { 16 } else { cores().clamp(8, 32) };
     wanted
         .unwrap_or(default)
         .min(descriptor_limit() / 10)

@@ -1,8 +1,9 @@
 //! Compressed text, CSV, and record formats, on local disk.
 
-use combiner::{Codec, Stores};
+use combiner::{Codec, Format, FormatOptions};
 
-use crate::local::{pack_call, warm};
+use crate::calls::{Library, pack_command};
+use crate::local::{piped, warm};
 use crate::race::{Race, Track};
 use crate::workloads::*;
 
@@ -10,101 +11,126 @@ use crate::workloads::*;
 pub const PEERS: &str =
     "${COMBINER_READERS:-$PROJECT/target/readers}/bin/python $PROJECT/benches/peers.py";
 
-fn race<'a>(track: &'a Track, job: &str, workload: Workload, codec: Option<Codec>) -> Race<'a> {
-    let (name, files) = (
-        workload.name,
-        combiner::show::count(workload.files as u64, "file"),
-    );
-    let flag = codec
-        .map(|codec| format!("--compress {codec}"))
-        .unwrap_or_default();
-    let ours = format!("combiner -size 64 -path {name} -opath out -a -q {flag}");
-    let call = move || {
-        pack_call(name, "out", &Stores::default(), |options| {
-            options.formats.compress = codec
-        })
-    };
-    let race = track
-        .race(format!("{job}, {files}"), ours)
-        .on(workload)
-        .setup(warm(name));
-    race.with_sizes()
-        .beside("library", call)
-        .rounds(if workload.files > 20_000 { 1 } else { 3 })
+pub const fn table(
+    name: &'static str,
+    format: &'static str,
+    files: usize,
+    schemas: usize,
+) -> Workload {
+    logs(name, files, 0, 0).of(name, Content::Records(format, schemas))
 }
 
-fn piped(name: &str, through: &str) -> String {
-    format!("find {name} -type f -print0 | xargs -0 {through} > out/all; sync out/all")
+fn race<'a>(track: &'a Track, job: &str, workload: Workload, formats: FormatOptions) -> Race<'a> {
+    let mut ours = pack_command(workload.name, "out");
+    ours.extend(formats.compress.map(|codec| format!(" --compress {codec}")));
+    ours.extend(formats.format.map(|format| format!(" --format {format}")));
+    let call = move || {
+        Library::default().pack_with(workload.name, "out", |options| {
+            options.formats = formats.clone()
+        })
+    };
+    (track.race(workload.label(job), ours).on(workload))
+        .setup(warm(workload.name))
+        .with_sizes()
+        .beside("library", call)
+        .rounds(workload.rounds())
 }
 
 pub fn text(track: &mut Track) {
-    for (plain, gzipped, csv) in [
-        (TEN, "ten-gz", "ten-csv"),
-        (H10K, "h10k-gz", "h10k-csv"),
-        (H100K, "h100k-gz", "h100k-csv"),
+    let found = FormatOptions::default;
+    let to = |codec| FormatOptions {
+        compress: Some(codec),
+        ..found()
+    };
+    let within = |container| FormatOptions {
+        format: Some(container),
+        ..found()
+    };
+    for (plain, [gzipped, csv, json]) in [
+        (TEN, ["ten-gz", "ten-csv", "ten-json"]),
+        (H10K, ["h10k-gz", "h10k-csv", "h10k-json"]),
+        (H100K, ["h100k-gz", "h100k-csv", "h100k-json"]),
     ] {
-        let name = plain.name;
-        race(track, "plain text", plain, None)
-            .peer("cat", piped(name, "cat"))
-            .run();
-        race(track, "to gzip", plain, Some(Codec::Gzip))
-            .peer("pigz", piped(name, "cat | pigz"))
-            .run();
-        race(
-            track,
-            "gzip to gzip",
+        let (gzipped, csv) = (
             plain.of(gzipped, Content::GzippedLog),
-            None,
-        )
-        .peer("zcat, pigz", piped(gzipped, "zcat | pigz"))
-        .run();
-        race(track, "to zstd", plain, Some(Codec::Zstd))
-            .peer("zstd", piped(name, "cat | zstd -T0"))
+            plain.of(csv, Content::Csv(1)),
+        );
+        for (job, workload, formats, through) in [
+            ("plain text", plain, found(), "cat"),
+            (
+                "JSON Lines",
+                plain.of(json, Content::JsonLines),
+                found(),
+                "cat",
+            ),
+            ("CSV", csv, found(), "awk 'FNR>1 || NR==1'"),
+            ("to gzip", plain, to(Codec::Gzip), "cat | pigz"),
+            ("gzip to gzip", gzipped, found(), "zcat | pigz"),
+            ("to deflate", plain, to(Codec::Deflate), "cat | pigz -z"),
+            ("to zstd", plain, to(Codec::Zstd), "cat | zstd -T0"),
+            ("to bzip2", plain, to(Codec::Bzip2), "cat | lbzip2"),
+            ("to LZ4", plain, to(Codec::Lz4), "cat | lz4"),
+            ("to Snappy", plain, to(Codec::Snappy), "cat | lz4"),
+        ] {
+            let tool = through.rsplit_once(" | ").map_or(through, |(_, last)| last);
+            let tool = tool.split(' ').next().unwrap_or(tool);
+            let race = race(track, job, workload, formats);
+            race.peer(tool, piped(workload.name, through)).run();
+        }
+        for container in [Format::Sequence, Format::Har] {
+            race(
+                track,
+                &format!("into {container}"),
+                plain,
+                within(container),
+            )
+            .peer(
+                "tar",
+                format!("tar cf out/all {}; sync out/all", plain.name),
+            )
             .run();
-        race(track, "CSV", plain.of(csv, Content::Csv(1)), None)
-            .peer("awk", piped(csv, "awk 'FNR>1 || NR==1'"))
-            .run();
+        }
     }
-    race(track, "CSV under 1,000 headers", H10K.of("headers", Content::Csv(1000)), None)
-        .peer("awk", "find headers -type f -print0 | xargs -0 awk 'FNR==1 {close(f); f=\"out/\" $0; next} {print >> f}'; sync -f out")
-        .run();
+    let by_header = r#"awk 'FNR==1 {close(f); f="out/" $0; next} {print >> f}'"#;
+    race(
+        track,
+        "CSV under 1,000 headers",
+        H10K.of("headers", Content::Csv(1000)),
+        found(),
+    )
+    .peer("awk", piped("headers", by_header) + "; sync -f out")
+    .run();
 }
 
 pub fn records(track: &mut Track) {
-    let table = |name, format, files, schemas| {
-        logs(name, files, 0, 0).of(name, Content::Records(format, schemas))
-    };
+    let race = |job, workload| race(track, job, workload, FormatOptions::default());
     for (name, files) in [
         ("parquet-ten", 10),
         ("parquet", 5000),
         ("parquet-50k", 50_000),
     ] {
-        race(track, "Parquet", table(name, "parquet", files, 1), None)
+        race("Parquet", table(name, "parquet", files, 1))
             .peer("DuckDB", format!("{PEERS} duckdb {name} out/all.parquet"))
             .run();
     }
     race(
-        track,
         "Parquet of 500 schemas",
         table("schemas", "parquet", 5000, 500),
-        None,
+    )
+    .peer(
+        "DuckDB",
+        format!("{PEERS} duckdb schemas out/all.parquet union"),
     )
     .run();
-    for format in ["orc", "avro", "sequence"] {
-        race(track, format, table(format, format, 5000, 1), None)
-            .peer(
-                "as raw bytes",
-                format!("combiner -size 64 -path {format} -opath out -q --format raw"),
-            )
-            .run();
-    }
-    for container in ["sequence", "har"] {
-        let ours =
-            format!("combiner -size 64 -path h10k -opath out/all.har -a -q --format {container}");
-        (track
-            .race(format!("container {container}, 10,000 files"), ours)
-            .on(H10K))
-        .peer("tar", "tar cf out/all.tar h10k; sync out/all.tar")
-        .run();
+    for (job, format, [ten, many]) in [
+        ("ORC", "orc", ["orc-ten", "orc-50k"]),
+        ("Avro", "avro", ["avro-ten", "avro-50k"]),
+        ("SequenceFile", "sequence", ["sequence-ten", "sequence-50k"]),
+    ] {
+        for (name, files) in [(ten, 10), (format, 5000), (many, 50_000)] {
+            race(job, table(name, format, files, 1))
+                .peer("cat", piped(name, "cat"))
+                .run();
+        }
     }
 }

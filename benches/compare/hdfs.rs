@@ -1,11 +1,13 @@
 //! HDFS on loopback, against Hadoop's own tools and Spark.
 
-use combiner::Stores;
+use combiner::{Codec, Stores};
 
+use crate::calls::{Library, pack_command};
 use crate::cluster::{Cluster, HADOOP};
-use crate::formats::PEERS;
-use crate::local::{pack_call, warm};
-use crate::race::Track;
+use crate::commands::one_name;
+use crate::formats::{PEERS, table};
+use crate::local::warm;
+use crate::race::{Race, Track};
 use crate::workloads::*;
 
 const FEW: Workload = logs("few", 200, H10K.mean_size, 100);
@@ -26,56 +28,160 @@ fn upload(name: &str) -> String {
 
 pub fn pack(track: &mut Track) {
     let cluster = start(track, "plain");
-    let stores = Stores::new(cluster.options());
-    let ours = |from: &str, to: &str| format!("combiner -size 64 -path {from} -opath {to} -a -q");
-    for workload @ Workload { name, .. } in [TEN, SMALL] {
+    let library = Library {
+        stores: Stores::new(cluster.options()),
+        ..Library::default()
+    };
+    for workload in [TEN, H10K, H100K] {
+        from_local_disk(track, &library, workload);
+    }
+    formats(track, &library);
+    for (partitions, rounds) in [(TEN, 3), (PARTITIONS, 1)] {
+        let ours = "combiner -path hdfs:///out -a --in-place --json > swap-hdfs.json";
         (track
-            .race(format!("{name}, local to HDFS"), ours(name, "hdfs:///out"))
-            .on(workload))
-        .setup(warm(name))
-        .reset(CLEAR)
-        .peer(
-            "fs -put",
-            format!("find {name} -type f -print0 | xargs -0 cat | $HADOOP fs -put - /out"),
-        )
-        .beside("library", || {
-            pack_call(name, "hdfs:///out", &stores, |_| {})
-        })
-        .rounds(3)
+            .race(partitions.label("in place"), ours)
+            .on(partitions))
+        .reset(format!(
+            "for d in {0}/*; do cp -rl $d out/d=${{d#{0}/d}}; done",
+            partitions.name
+        ))
+        .reset(format!(
+            "{CLEAR}; combiner copy -q -skipcrccheck out hdfs:///out"
+        ))
+        .peer("Spark", format!("{PEERS} rewrite hdfs:///out"))
+        .beside("library", || library.compact("hdfs:///out"))
+        .rounds(rounds)
         .run();
     }
-    for (workload @ Workload { name, .. }, rounds) in [(TEN, 3), (H10K, 3), (H100K, 1)] {
-        let source = format!("hdfs:///{name}");
-        let race = |job: &str, to: &str| {
-            let race = track
-                .race(format!("{name}, {job}"), ours(&source, to))
-                .on(workload);
-            race.setup(upload(name)).rounds(rounds)
-        };
-        race("HDFS to local", "out")
-            .peer(
-                "fs -getmerge",
-                format!("$HADOOP fs -getmerge '/{name}/*' out/all"),
-            )
-            .run();
-        race("HDFS to HDFS", "hdfs:///out")
-            .reset(CLEAR)
-            .peer(
-                "fs -cat, -put",
-                format!("$HADOOP fs -cat '/{name}/*/*' | $HADOOP fs -put - /out"),
-            )
-            .peer("Spark", format!("{PEERS} coalesce {source} hdfs:///out"))
-            .run();
+    for workload in [TEN, H10K, H100K] {
+        from_hdfs(track, &library, workload);
+        commands(track, &library, workload);
     }
-    (track.race(
-        "in place, 100 partitions of 100 files",
-        "combiner -path hdfs:///out -a --in-place --json > swap-hdfs.json",
-    ))
-    .on(logs("hundred", 10_000, 4096, 100))
-    .setup("test -e hundred/d=0 || for d in hundred/*; do mv $d hundred/d=${d#hundred/d}; done")
-    .reset(format!("{CLEAR}; combiner copy -q hundred hdfs:///out"))
-    .peer("Spark", format!("{PEERS} rewrite hdfs:///out"))
-    .rounds(3)
+}
+
+fn from_local_disk(track: &Track, library: &Library, workload: Workload) {
+    let name = workload.name;
+    let put = |dir| format!("find {dir} -type f -print0 | xargs -0 cat | $HADOOP fs -put - /out");
+    let race = |job, ours| {
+        let race = track.race(workload.label(job), ours).on(workload);
+        race.reset(CLEAR).rounds(workload.rounds())
+    };
+    race("local to HDFS", pack_command(name, "hdfs:///out"))
+        .reset(warm(name))
+        .peer("fs -put", put(name))
+        .beside("library", || library.pack(name, "hdfs:///out"))
+        .run();
+    let flags = "-size 64 -path out/in -opath hdfs:///out -a -q --sources delete";
+    race(
+        "watch, to HDFS",
+        format!("combiner watch {flags} --once --settle 0"),
+    )
+    .reset(format!("cp -r {name} out/in; sync"))
+    .peer("fs -put, rm", put("out/in") + "; rm -r out/in")
+    .beside("library", || library.drain("out/in", "hdfs:///out"))
+    .run();
+}
+
+/// A race on a workload that lies on HDFS.
+fn uploaded<'a>(track: &'a Track, job: &str, workload: Workload, ours: String) -> Race<'a> {
+    let race = track.race(workload.label(job), ours).on(workload);
+    race.setup(upload(workload.name)).rounds(workload.rounds())
+}
+
+fn from_hdfs(track: &Track, library: &Library, workload: Workload) {
+    let (name, source) = (workload.name, &format!("hdfs:///{}", workload.name));
+    uploaded(
+        track,
+        "HDFS to local",
+        workload,
+        pack_command(source, "out"),
+    )
+    .peer(
+        "fs -getmerge",
+        format!("$HADOOP fs -getmerge '/{name}/*' out/all"),
+    )
+    .beside("library", || library.pack(source, "out"))
+    .run();
+    uploaded(
+        track,
+        "HDFS to HDFS",
+        workload,
+        pack_command(source, "hdfs:///out"),
+    )
+    .reset(CLEAR)
+    .peer(
+        "fs -cat, -put",
+        format!("$HADOOP fs -cat '/{name}/*/*' | $HADOOP fs -put - /out"),
+    )
+    .beside("library", || library.pack(source, "hdfs:///out"))
+    .run();
+}
+
+fn formats(track: &Track, library: &Library) {
+    for (job, workload, kind, codec) in [
+        ("text", H10K, "text", None),
+        ("to gzip", H10K, "text", Some(Codec::Gzip)),
+        ("CSV", H10K.of("h10k-csv", Content::Csv(1)), "csv", None),
+        (
+            "Parquet",
+            table("parquet", "parquet", 5000, 1),
+            "parquet",
+            None,
+        ),
+        ("ORC", table("orc", "orc", 5000, 1), "orc", None),
+    ] {
+        let source = &format!("hdfs:///{}", workload.name);
+        let mut ours = pack_command(source, "hdfs:///out");
+        let mut spark = format!("{PEERS} coalesce {source} hdfs:///out {kind}");
+        ours.extend(codec.map(|codec| format!(" --compress {codec}")));
+        spark.extend(codec.map(|codec| format!(" {codec}")));
+        let call = || {
+            library.pack_with(source, "hdfs:///out", |options| {
+                options.formats.compress = codec
+            })
+        };
+        let race = uploaded(track, job, workload, ours).reset(CLEAR).rounds(1);
+        race.peer("Spark", spark).beside("library", call).run();
+    }
+}
+
+fn commands(track: &Track, library: &Library, workload: Workload) {
+    let name = workload.name;
+    let (source, packed) = (
+        &format!("hdfs:///{name}"),
+        &format!("hdfs:///{name}-packed"),
+    );
+    let race = |job, ours| uploaded(track, job, workload, ours).setup(pack_command(source, packed));
+    let list = format!("$HADOOP fs -ls -R {source} > /dev/null");
+    race("rerun", pack_command(source, packed))
+        .peer("fs -ls -R", &list)
+        .beside("library", || library.pack(source, packed))
+        .run();
+    race("survey", format!("combiner survey {source}"))
+        .peer("fs -ls -R", &list)
+        .beside("library", || library.survey(source))
+        .run();
+    race("ls", format!("combiner ls {packed} > /dev/null"))
+        .peer("fs -ls -R", &list)
+        .beside("library", || library.list(packed))
+        .run();
+    race("verify", format!("combiner verify {packed}"))
+        .peer(
+            "fs -cat, cksum",
+            format!("$HADOOP fs -cat '{packed}/big*' | cksum"),
+        )
+        .beside("library", || library.verify(packed))
+        .run();
+    race(
+        "extract one",
+        format!("combiner extract {packed} --to out -name $(< one)"),
+    )
+    .setup(format!("ls {name}/d0 | tail -1 > one"))
+    .peer(
+        "fs -get",
+        format!("$HADOOP fs -get {source}/d0/$(< one) out"),
+    )
+    .beside("library", || library.extract(packed, &[one_name()]))
     .run();
 }
 

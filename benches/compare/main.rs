@@ -4,8 +4,10 @@
 //! (several are separated by `|`).
 //! docs/benchmarks.md has the method and what each suite needs.
 
+mod calls;
 #[path = "../../tests/support/cluster.rs"]
 mod cluster;
+mod commands;
 mod floor;
 mod formats;
 mod hdfs;
@@ -21,8 +23,8 @@ const SUITES: [Suite; 10] = [
     ("pack", local::pack),
     ("scale", local::scale),
     ("shapes", local::shapes),
-    ("commands", local::commands),
-    ("watch", local::watch),
+    ("commands", commands::commands),
+    ("watch", commands::watch),
     ("text", formats::text),
     ("records", formats::records),
     ("hdfs", hdfs::pack),

@@ -194,7 +194,13 @@ impl<'a> Race<'a> {
 }
 
 fn visible_bytes(dir: &str) -> u64 {
-    let entries = std::fs::read_dir(dir).unwrap().flatten();
-    let visible = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-    visible.map(|entry| entry.metadata().unwrap().len()).sum()
+    let is_visible =
+        |entry: &walkdir::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
+    let entries = walkdir::WalkDir::new(dir)
+        .into_iter()
+        .filter_entry(is_visible);
+    let files = entries
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    files.map(|entry| entry.metadata().unwrap().len()).sum()
 }

@@ -18,6 +18,7 @@ const KB: usize = 1 << 10;
 pub enum Content {
     Log,
     GzippedLog,
+    JsonLines,
     /// Under this many different headers.
     Csv(usize),
     /// Made by `peers.py`: the format, and the number of different schemas.
@@ -54,6 +55,7 @@ pub const SMALL: Workload = logs("small", 50_000, 16 * KB, 500);
 pub const MEDIUM: Workload = logs("medium", 2000, 512 * KB, 100);
 pub const H10K: Workload = logs("h10k", 10_000, 16 * KB, 500);
 pub const H100K: Workload = logs("h100k", 100_000, 16 * KB, 500);
+pub const PARTITIONS: Workload = logs("partitions-10k", 10_000, 4 * KB, 100);
 pub const MILLIONS: Workload = logs("millions", 2_000_000, KB, 1000);
 
 impl Workload {
@@ -63,6 +65,18 @@ impl Workload {
             content,
             ..self
         }
+    }
+
+    pub fn label(&self, job: &str) -> String {
+        format!(
+            "{job}, {}",
+            combiner::show::count(self.files as u64, "file")
+        )
+    }
+
+    /// For a job that takes long over many files.
+    pub fn rounds(&self) -> usize {
+        if self.files > 20_000 { 1 } else { 3 }
     }
 
     pub fn ensure(&self, track: &Track) {
@@ -112,6 +126,7 @@ impl Workload {
                         [header.as_bytes(), excerpt(&TABLE, size, &mut rng)].concat(),
                     )
                 }
+                Content::JsonLines => ("jsonl", excerpt(&EVENTS, size, &mut rng).to_vec()),
                 _ => ("log", excerpt(&LOG, size, &mut rng).to_vec()),
             };
             fs::write(dir.join(format!("{:016x}.{extension}", rng.u64(..))), bytes).unwrap();
@@ -169,5 +184,12 @@ static TABLE: LazyLock<String> = LazyLock::new(|| {
             text,
             "{number},2027-02-{day:02},customer {customer},{amount:.2},{note}"
         )
+    })
+});
+
+static EVENTS: LazyLock<String> = LazyLock::new(|| {
+    corpus(|text, number, rng| {
+        let (kind, user) = (["view", "click", "order"][rng.usize(..3)], rng.u16(..));
+        writeln!(text, r#"{{"id":{number},"kind":"{kind}","user":{user}}}"#)
     })
 });

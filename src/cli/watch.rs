@@ -118,11 +118,10 @@ impl CopyWatchArgs {
             ..WatchOptions::default()
         };
         let pack = &mut options.pack;
+        pack.bandwidth = copy.total_bandwidth(usize::MAX);
         (pack.selection.paths, pack.selection.recursive) = (copy.sources, true);
         (pack.output, pack.layout) = (Some(copy.target), Layout::KeepDirs);
         (pack.sources, pack.threads) = (self.sources.clone(), copy.copiers);
-        let copiers = copy.copiers.unwrap_or(20) as u64;
-        pack.bandwidth = copy.bandwidth.map(|each| each.saturating_mul(copiers));
         self.common.run(options, copy.dry_run, stores, console)
     }
 }

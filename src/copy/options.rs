@@ -99,6 +99,17 @@ impl FromStr for Preserve {
 }
 
 impl CopyOptions {
+    /// The rate at which one process may copy so many `files`.
+    pub fn total_bandwidth(&self, files: usize) -> Option<u64> {
+        /// As many as DistCp has by default.
+        const USUAL_COPIERS: usize = 20;
+        let copiers = match self.engine {
+            Some(_) => 1,
+            None => self.copiers.unwrap_or(USUAL_COPIERS).min(files).max(1),
+        };
+        (self.bandwidth).map(|each| each.saturating_mul(copiers as u64))
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let problem = if self.sources.is_empty() && self.source_list.is_none() {
             "give a source and a target, as in: combiner copy SRC DST"

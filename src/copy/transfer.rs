@@ -26,8 +26,6 @@ const COMMIT_AGE: Duration = Duration::from_secs(10);
 /// Up to this size, a file on HDFS costs round trips rather than memory or bandwidth.
 const TINY: u64 = 1 << 20;
 const TINY_REMOTE_LANES: usize = 64;
-/// How many copiers DistCp has by default. `-bandwidth` is the share of one.
-const USUAL_COPIERS: usize = 20;
 
 /// Files are copied class by class, in this order.
 #[derive(Clone, Copy, PartialEq)]
@@ -131,9 +129,6 @@ impl Job<'_> {
     fn settings(&self, class: Class, files: usize) -> Settings {
         let (options, remote) = (self.options, self.is_remote());
         let many = (remote && class == Class::Tiny).then_some(TINY_REMOTE_LANES);
-        let copiers = options.copiers.unwrap_or(USUAL_COPIERS).min(files).max(1);
-        // Each map has a rate of its own.
-        let copiers = options.engine.as_ref().map_or(copiers, |_| 1);
         Settings {
             cap: u64::MAX,
             oversize: Oversize::Alone,
@@ -146,7 +141,7 @@ impl Job<'_> {
             closed_only: true,
             in_place: false,
             quiet_period: Duration::ZERO,
-            bandwidth: (options.bandwidth).map(|each| each.saturating_mul(copiers as u64)),
+            bandwidth: options.total_bandwidth(files),
             threads: thread_count(options.copiers.or(many), remote),
         }
     }

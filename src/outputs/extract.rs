@@ -1,15 +1,14 @@
 //! Getting sources back out of their outputs.
 
-use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::originals::{Original, Originals, Part};
-use super::restored::Restored;
+use super::restored::{Restored, create_inside};
 use super::{Packed, Summed, in_pool};
 use crate::format::{self, CHUNK, Codec};
 use crate::scan::NameSet;
@@ -192,13 +191,11 @@ impl Extraction<'_> {
         let parent = |file: &Original| file.path.parent().map(Path::to_owned).unwrap_or_default();
         let mut parents: Vec<_> = files.iter().map(|file| parent(file)).collect();
         parents.dedup();
-        let parents: BTreeSet<_> = parents.into_iter().collect();
-        let prepare = |below: &PathBuf| Some((below.clone(), create_inside(dir, below).err()?));
-        let unusable: HashMap<_, _> = parents.par_iter().filter_map(prepare).collect();
+        let (parents, unusable) = create_inside(dir, &parents);
         for file in files.extract_if(.., |file| {
-            !unusable.is_empty() && unusable.contains_key(&parent(file))
+            !unusable.is_empty() && unusable.contains_key(&*parent(file))
         }) {
-            report.add(file, Err(one_files(unusable[&parent(file)].clone())?));
+            report.add(file, Err(one_files(unusable[&*parent(file)].clone())?));
         }
 
         let output = |file: &Original| file.parts[0].output;
@@ -259,16 +256,6 @@ fn one_files(error: Error) -> Result<Error> {
         ErrorKind::Unavailable | ErrorKind::Interrupted | ErrorKind::NoSpace => Err(error),
         _ => Ok(error),
     }
-}
-
-fn create_inside(dir: &Location, below: &Path) -> Result<()> {
-    let target = dir.join(below);
-    if dir.storage.resolve(&target.path)? != target.path {
-        return Err(Error::refused(format!(
-            "{target} is a symbolic link, which could lead outside {dir}"
-        )));
-    }
-    dir.storage.create_dirs(&target.path)
 }
 
 fn copy_checked(

@@ -1,7 +1,12 @@
-//! Writing one extracted file, without replacing any.
+//! Writing extracted files, without replacing any or leaving their directory.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
 
 use super::originals::Original;
-use crate::storage::{Attributes, Blocks, Location, Sink, Temporary};
+use crate::storage::{Attributes, Blocks, FileKind, Location, Sink, Temporary};
 use crate::{Error, ErrorKind, Result};
 
 /// A file on its way back. A small one is held until it has been checked; a large one is written
@@ -74,4 +79,48 @@ impl Restored {
             placed => placed.map(|()| true),
         }
     }
+}
+
+/// Creates `dir`, the `wanted` directories below it and those between, level by level.
+/// Gives them all, and why some cannot be used.
+pub fn create_inside<'a>(
+    dir: &Location,
+    wanted: &'a [PathBuf],
+) -> (Vec<&'a Path>, HashMap<&'a Path, Error>) {
+    let mut all = HashSet::new();
+    for below in wanted {
+        let above = below.ancestors().map(Path::as_os_str);
+        above.take_while(|&path| all.insert(path)).for_each(drop);
+    }
+    let depth = |path: &Path| path.iter().count();
+    let mut all: Vec<_> = all
+        .into_iter()
+        .map(Path::new)
+        .map(|path| (depth(path), path))
+        .collect();
+    all.sort_unstable_by_key(|(depth, _)| *depth);
+    let mut unusable = HashMap::<_, Error>::new();
+    for level in all.chunk_by(|a, b| a.0 == b.0) {
+        let create = |below: &Path| {
+            if let Some(error) = below.parent().and_then(|above| unusable.get(above)) {
+                return Err(error.clone());
+            }
+            let target = dir.join(below);
+            if target
+                .stat()?
+                .is_some_and(|stat| stat.kind == FileKind::Symlink)
+            {
+                return Err(Error::refused(format!(
+                    "{target} is a symbolic link, which could lead outside {dir}"
+                )));
+            }
+            dir.storage.create_dirs(&target.path)
+        };
+        let failed = level
+            .par_iter()
+            .filter_map(|&(_, below)| Some((below, create(below).err()?)));
+        let failed: Vec<_> = failed.collect();
+        unusable.extend(failed);
+    }
+    (all.into_iter().map(|(_, path)| path).collect(), unusable)
 }

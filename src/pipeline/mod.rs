@@ -141,6 +141,9 @@ impl Job<'_> {
                 false => run.execute(groups)?,
             }
             run.report();
+            drop(index);
+            // Freeing a name for each of millions of files is nothing to wait for.
+            self.pool.spawn(move || drop(listing));
             return Ok(());
         }
     }

@@ -103,3 +103,16 @@ impl Drop for Buffer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_buffer_starts_on_a_page() {
+        for length in [POOLED_FROM, 100_000, 1 << 20, POOL_BYTES] {
+            let buffer = Buffer::new(length);
+            assert_eq!((buffer.as_ptr().addr() % PAGE, buffer.len()), (0, length));
+        }
+    }
+}

@@ -24,7 +24,6 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use buffer::{release_memory, trim_memory};
 pub use hdfs::HdfsOptions;
-pub(crate) use local::descriptor_limit;
 pub use location::Location;
 pub use stat::{Access, Blocks, FileKind, Principal, Stat, Version, Writer};
 pub use stores::Stores;

@@ -33,6 +33,7 @@ use crate::format::{FormatOptions, Kind};
 use crate::plan::{Item, Task};
 use crate::scan::{FileId, Listing};
 use crate::storage::{Blocks, FileRef, Location, Version};
+use crate::threads::cores;
 use crate::{Control, Error, ErrorKind, Result};
 
 /// Tasks of one source up to this size go to a lane together, up to this many.
@@ -125,7 +126,6 @@ impl<'a> Writer<'a> {
         control: &'a Control,
         pool: &'a rayon::ThreadPool,
     ) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             listing,
             root,
@@ -134,7 +134,7 @@ impl<'a> Writer<'a> {
             control,
             pool,
             memory: limits::Budget::new(MEMORY),
-            turns: limits::Budget::new(cores.div_ceil(2) as u64),
+            turns: limits::Budget::new(cores().div_ceil(2) as u64),
             read_pace: limits::Pace::new(settings.bandwidth),
             write_pace: limits::Pace::new(settings.bandwidth),
             gates: Gates::beside(Some(root.clone())),

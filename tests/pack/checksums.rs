@@ -145,3 +145,28 @@ fn outputs_whose_state_dir_is_gone_are_not_called_intact() {
     s.shell("rm -r state").exits(0);
     s.run("verify out").exits(1).says("which does not exist");
 }
+
+#[test]
+fn damage_shows_in_every_part_of_a_large_output() {
+    let s = Scratch::new();
+    for name in ["a", "b", "c"] {
+        s.write(
+            format!("in/{name}"),
+            format!("{name:>1023}\n").repeat(12 << 10),
+        );
+    }
+    s.ok("-path in -opath out");
+    s.ok("verify out").says("all intact");
+    let output = std::fs::File::options()
+        .write(true)
+        .open(s.path("out/bigfile1"))
+        .unwrap();
+    for (megabyte, source) in [(1, "in/a"), (20, "in/b"), (35, "in/c")] {
+        let put = |byte| {
+            std::os::unix::fs::FileExt::write_all_at(&output, &[byte], megabyte << 20).unwrap()
+        };
+        put(b'!');
+        s.run("verify out").exits(1).says(source);
+        put(b' ');
+    }
+}

@@ -28,6 +28,7 @@ use self::backend::Hdfs;
 use self::cluster::Cluster;
 use self::config::Config;
 use super::{Principal, Storage, Traits};
+use crate::threads::cores;
 use crate::{Error, ErrorKind, Result};
 
 /// The most calls that wait on one cluster at a time, across all threads: this many of our own,
@@ -97,9 +98,8 @@ pub fn follow_mount(table: &str, path: &Path, options: &HdfsOptions) -> Result<(
 
 fn runtime() -> Result<&'static Runtime> {
     static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let mut builder = tokio::runtime::Builder::new_multi_thread();
-        builder.worker_threads(cores.min(8)).enable_all().build()
+        builder.worker_threads(cores().min(8)).enable_all().build()
     });
     let failed = |error| {
         Error::new(

@@ -27,6 +27,7 @@ use super::{
     Access, Attributes, Blocks, Fetched, FileRef, Lock, Principal, Reader, Sink, Stat, Storage,
     Traits, Version, Visitor, Writer,
 };
+use crate::threads::descriptor_limit;
 use crate::{Error, ErrorKind, Result, names, show};
 
 /// With more paths than this, one sync of their file system beats a sync of each.
@@ -54,12 +55,6 @@ impl Local {
             descriptors: read::Descriptors::new(spare),
         }
     }
-}
-
-/// How many files this process may have open.
-pub fn descriptor_limit() -> usize {
-    let limit = process::getrlimit(process::Resource::Nofile).current;
-    limit.map_or(usize::MAX, |limit| limit as usize)
 }
 
 /// Names the operation and the path in an I/O error.
