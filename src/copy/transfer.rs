@@ -179,7 +179,12 @@ impl Job<'_> {
         let paths = Vec::from_iter(batch.files.iter().map(|(_, copy)| copy.staged.path.clone()));
         let sync = || self.root.storage.sync_many(&paths);
         let (synced, verdicts) = rayon::join(sync, || self.verify(&batch.files));
-        synced?;
+        // A copy that we may not open has failed by itself.
+        if let Err(error) = synced
+            && !error.is(ErrorKind::Denied)
+        {
+            return Err(error);
+        }
         let (mut units, mut staged, mut facts) = (Vec::new(), Vec::new(), Vec::new());
         for ((pair, written), verdict) in batch.files.into_iter().zip(verdicts) {
             if let Err(error) = verdict {
@@ -214,7 +219,7 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Checks each copy, as the storage has it, against its source or what was read from it.
+    /// Checks each copy, as the storage has it, against its source, or the size and sum that it had.
     fn verify(&self, files: &[(&Pair, Written)]) -> Vec<Result<()>> {
         if self.options.skip_checksums || files.iter().all(|(_, copy)| copy.read_back) {
             return vec![Ok(()); files.len()];
@@ -223,11 +228,12 @@ impl Job<'_> {
         let verdicts = batches.flat_map_iter(|batch| {
             let mut known = self.verify_remotely(batch).into_iter();
             batch.iter().map(move |(pair, written)| {
-                let sound = known.next() == Some(Some(true))
-                    || written.staged.matches(written.size, written.crc)?;
+                let (size, crc) = (self.origin(pair).1, written.members[0].stored_crc);
+                let sound =
+                    known.next() == Some(Some(true)) || written.staged.matches(size, crc)?;
                 sound.then_some(()).ok_or_else(|| {
                     let target = pair.target(self.root);
-                    let message = format!("{target} does not read back as it was written");
+                    let message = format!("{target} does not read back as its source");
                     Error::new(ErrorKind::Io, message)
                 })
             })

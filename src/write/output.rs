@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::load::Lead;
 use super::{Writer, access};
-use crate::format::{Assembler, Block, Edits, Out, Piece, Stored};
+use crate::format::{Assembler, Block, Edits, Format, Out, Piece, Stored};
 use crate::plan::{Item, Target};
 use crate::scan::FileId;
 use crate::storage::{Sink, Temporary};
@@ -197,6 +197,11 @@ impl<'a> Output<'a> {
         let (attributes, public) = access::of_output(writer, target, &self.members)?;
         self.tap.sink.finish(&attributes)?;
         let format = lead.kind.format;
+        if format == Format::Raw && self.members.iter().any(|member| member.edits.is_some()) {
+            return Err(Error::bad_data(
+                "its bytes were altered on the way; this is a bug",
+            ));
+        }
         if writer.settings.disposing && format.counts_records() {
             let written = self.members.iter().map(|member| member.length).sum();
             if !self.staged.has_records(format, written)? {

@@ -99,3 +99,36 @@ fn an_open_file_is_named_and_its_old_copy_stays() {
     assert_eq!(entries(&s, "U"), "U/ U/empty/ U/sub/ U/x");
     assert_eq!(s.ls_all(""), ["T", "U", "d", "f"]);
 }
+
+#[test]
+fn no_content_is_altered_whatever_it_starts_or_ends_with() {
+    let s = Scratch::new();
+    let starts: [&[u8]; 6] = [
+        b"",
+        b"text\r\n",
+        b"\0",
+        b"\xef\xbb\xbf",
+        b"\xff\xfea\0",
+        b"\x1f\x8b\x08\0",
+    ];
+    for (kind, start) in starts.into_iter().enumerate() {
+        for last in 0..=u8::MAX {
+            s.write(
+                format!("in/{kind}-{last:03}.csv"),
+                [start, &[last]].concat(),
+            );
+        }
+    }
+    s.write("in/large", [vec![b'x'; 3 << 20], vec![b'\r']].concat());
+    let sources = s.tree("in");
+    s.ok("copy in copied");
+    assert!(s.tree("copied") == sources);
+    s.ok("-path in -opath joined --format raw");
+    assert!(
+        s.visible("joined")
+            .into_values()
+            .eq([Vec::from_iter(sources.values().flatten().copied())])
+    );
+    s.ok("copy --watch --once --settle 0 --sources delete in delivered");
+    assert!(s.visible("delivered") == sources);
+}

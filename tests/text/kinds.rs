@@ -94,3 +94,11 @@ fn senseless_flags_exit_2() {
             .exits(2);
     }
 }
+
+#[test]
+fn a_binary_file_that_ends_in_a_carriage_return_gains_nothing() {
+    let s = Scratch::new();
+    s.write("in/a", "a\0\r").write("in/b", "b\0\r");
+    s.ok("-path in -opath out");
+    assert_eq!(s.read("out/bigfile1"), "a\0\rb\0\r");
+}

@@ -229,10 +229,12 @@ impl Text {
     }
 
     fn terminator(&mut self, data: &[u8]) -> Bytes {
+        if self.kind.format == Format::Raw {
+            return Bytes::new();
+        }
         let ended = match data.last() {
             None | Some(b'\n') => true,
-            Some(b'\r') => self.table.is_some(),
-            _ => self.kind.format == Format::Raw,
+            Some(last) => *last == b'\r' && self.table.is_some(),
         };
         if ended && self.finished {
             return Bytes::new();
