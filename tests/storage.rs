@@ -416,6 +416,27 @@ fn one_troubled_file_among_many_is_told_apart(s: &Scratch) {
     }
 }
 
+#[test]
+fn a_fifo_that_has_taken_a_files_place_is_neither_waited_on_nor_drained() {
+    let s = Scratch::local();
+    let names: Vec<_> = (0..40).map(|n| format!("f{n}")).collect();
+    let listed: Vec<_> = (names.iter())
+        .map(|name| (&**name, s.write(name, b"line\n")))
+        .collect();
+    fs::remove_file(s.at("f9")).unwrap();
+    rustix::fs::mkfifoat(rustix::fs::CWD, s.at("f9"), 0o600.into()).unwrap();
+    let mut fifo = fs::File::options()
+        .read(true)
+        .write(true)
+        .open(s.at("f9"))
+        .unwrap();
+    fifo.write_all(b"12345").unwrap();
+
+    let fetched = s.fetch(&listed);
+    assert!((0..40).filter(|&n| fetched[n].is_err()).eq([9]));
+    assert_eq!(rustix::io::ioctl_fionread(&fifo), Ok(5));
+}
+
 fn a_rename_keeps_the_file_and_never_replaces(s: &Scratch) {
     let version = s.write("a", b"a");
     s.write("b", b"b");

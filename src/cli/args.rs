@@ -144,6 +144,13 @@ impl Common {
 }
 
 #[derive(Args)]
+pub struct ErrorDirArgs {
+    /// Move bad files here, each with its reason [default: report them, and leave them]
+    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    pub error_dir: Option<OsString>,
+}
+
+#[derive(Args)]
 pub struct NameArgs {
     /// Take only names that match this quoted glob; repeatable
     #[arg(long = "name", value_name = "GLOB", allow_hyphen_values = true)]

@@ -9,7 +9,7 @@ use clap::builder::BoolishValueParser;
 use combiner::{Codec, Format, FormatOptions, Layout, Oversize, PackOptions, Result, Size};
 use combiner::{SmallBelow, Sources, Stores};
 
-use super::args::FilterArgs;
+use super::args::{ErrorDirArgs, FilterArgs};
 use super::console::Console;
 use super::engine::EngineArgs;
 use super::report::ReportArgs;
@@ -136,6 +136,8 @@ struct RunArgs {
     /// [default: keep, and delete with --in-place]
     #[arg(long, value_name = "WHAT", value_parser = values::sources(), hide_short_help = true)]
     sources: Option<Sources>,
+    #[command(flatten)]
+    errors: ErrorDirArgs,
     /// With --in-place, take files under this size or share of -size [default: 75%]
     #[arg(long, value_name = "SIZE", value_parser = values::small_below, hide_short_help = true)]
     small_below: Option<SmallBelow>,
@@ -185,6 +187,7 @@ impl PackArgs {
                 events: None,
             },
             sources: running.sources,
+            error_dir: running.errors.error_dir,
             in_place: self.in_place,
             small_below: running.small_below,
             overwrite: outputs.overwrite,

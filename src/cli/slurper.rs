@@ -83,7 +83,6 @@ fn translate(file: &Properties, flags: &DaemonArgs) -> Result<WatchOptions> {
         .map(|millis| Duration::from_millis(millis.max(1)));
     let mut options = WatchOptions {
         pace: flags.pace.pace(None, poll),
-        error_dir: Some(required("ERROR_DIR")?.into()),
         copies: Some(copies),
         ..WatchOptions::default()
     };
@@ -94,6 +93,7 @@ fn translate(file: &Properties, flags: &DaemonArgs) -> Result<WatchOptions> {
     pack.layout = Layout::Flatten;
     pack.output = Some(required("DEST_STAGING_DIR")?.into());
     pack.sources = Some(sources);
+    pack.error_dir = Some(required("ERROR_DIR")?.into());
     pack.formats.compress = file.codec("COMPRESSION_CODEC")?;
     pack.threads = Some(
         file.number::<std::num::NonZeroUsize>("THREADS")?

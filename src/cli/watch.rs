@@ -1,6 +1,5 @@
 //! `combiner watch` and `combiner copy --watch`, and the flags that all watchers share.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use combiner::{Clock, Copies, CopyOptions, Existing, Layout, Pace, PackOptions, 
 use combiner::{Error, ErrorKind, Sources, Stores, WatchOptions, show};
 use jiff::tz::TimeZone;
 
+use super::args::ErrorDirArgs;
 use super::console::Console;
 use super::log::Log;
 use super::pack::PackArgs;
@@ -54,9 +54,6 @@ pub struct WatchArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Watching")]
 pub struct FolderArgs {
-    /// Move bad files here, each with its reason [default: report them once, and leave them]
-    #[arg(long, value_name = "DIR")]
-    pub error_dir: Option<OsString>,
     /// The shortest pause between two looks at the folder [default: 1s]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     pub poll: Option<Duration>,
@@ -100,6 +97,8 @@ pub struct CopyWatchArgs {
     #[arg(long, value_name = "WHAT", value_parser = values::sources())]
     sources: Option<Sources>,
     #[command(flatten)]
+    errors: ErrorDirArgs,
+    #[command(flatten)]
     folder: FolderArgs,
     #[command(flatten)]
     common: DaemonArgs,
@@ -110,7 +109,6 @@ impl CopyWatchArgs {
         let replace = copy.existing != Existing::Keep;
         let mut options = WatchOptions {
             pace: self.common.pace.pace(None, self.folder.poll),
-            error_dir: self.folder.error_dir.clone(),
             copies: Some(Copies {
                 replace,
                 ..Copies::default()
@@ -118,6 +116,7 @@ impl CopyWatchArgs {
             ..WatchOptions::default()
         };
         let pack = &mut options.pack;
+        pack.error_dir = self.errors.error_dir.clone();
         pack.bandwidth = copy.total_bandwidth(usize::MAX);
         (pack.selection.paths, pack.selection.recursive) = (copy.sources, true);
         (pack.output, pack.layout) = (Some(copy.target), Layout::KeepDirs);
@@ -193,7 +192,6 @@ pub fn run(mut args: WatchArgs, stores: &Stores, console: &Console) -> Result<bo
             zone: args.time_zone,
             ..Clock::default()
         },
-        error_dir: args.folder.error_dir,
         ..WatchOptions::default()
     };
     follow(&options, metrics_file.as_deref(), stores, console)

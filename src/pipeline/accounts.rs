@@ -6,13 +6,14 @@ use super::{Failure, Reasons, Summary};
 use crate::plan::Group;
 use crate::scan::{FileId, Listing};
 use crate::write::Aside;
-use crate::{Control, FileEvent, FileStatus};
+use crate::{Control, Error, FileEvent, FileStatus};
 
 /// Skips that are counted and not named.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Routine {
     OwnOutput,
     Disposed,
+    Rejected,
     NotSmall,
     NoGain,
     Marker,
@@ -25,6 +26,7 @@ impl Routine {
         match self {
             Self::OwnOutput => "an earlier output",
             Self::Disposed => "already moved or renamed by --sources",
+            Self::Rejected => "in the error directory",
             Self::NotSmall => "not small",
             Self::NoGain => "not worth merging yet",
             Self::Marker => "a _SUCCESS or checksum file",
@@ -81,6 +83,18 @@ impl<'a> Accounts<'a> {
         if !matches!(self.named.get(&file), Some(Aside::Failed(_))) {
             self.named.insert(file, aside);
         }
+    }
+
+    /// Gives a file that was left out another reason.
+    pub fn restate(&mut self, file: FileId, aside: Aside) {
+        self.named.insert(file, aside);
+    }
+
+    pub fn failed(&self) -> impl Iterator<Item = (FileId, &Error)> {
+        self.named.iter().filter_map(|(&file, aside)| match aside {
+            Aside::Failed(error) => Some((file, error)),
+            _ => None,
+        })
     }
 
     pub fn skip(&mut self, file: FileId, reason: &str) {

@@ -41,7 +41,7 @@ impl Run<'_, '_> {
                 return Ok(None);
             };
             let to = job.stores.locate_resolved(&to)?;
-            match to.prove_writable(&job.root) {
+            match to.prove_writable(&job.root, &listing.dirs[dir as usize].location) {
                 Err(error) if !error.is(ErrorKind::Unavailable) => Ok(Some((
                     dir,
                     error.context(format!("it stays, since it could not be moved to {to}")),

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::PackOptions;
 use super::history::Known;
-use crate::format::Kind;
+use crate::format::{self, Format, Kind};
 use crate::ledger::{Family, OutputName};
 use crate::plan::Target;
 use crate::storage::{DirEntry, Location, Version, Visitor};
@@ -208,7 +208,8 @@ impl<'a> Destination<'a> {
         self.numbers.entry(key).or_default().1.insert(number);
     }
 
-    /// Whatever the user or the sources say, a name ends in its codec's extension if readers need it.
+    /// Whatever the user or the sources say, a name ends in its codec's extension if readers need it,
+    /// and a record file's never ends as another format's would.
     fn ending(&self, target: &Target, kind: &Kind) -> String {
         if let Some((_, ending)) = &target.affixes {
             return ending.clone();
@@ -220,7 +221,14 @@ impl<'a> Destination<'a> {
             (Some((extension, _)), _) if recompressed => names::without_codec(extension) + codec,
             (Some((extension, _)), _) => extension.clone(),
             (None, Some(suffix)) => match suffix.find('.') {
-                Some(_) if kind.format.merges_records() => suffix.clone(),
+                Some(_) if kind.format.merges_records() => {
+                    match format::guess(suffix.as_ref(), &Default::default()).format {
+                        claimed if claimed == kind.format || claimed == Format::Text => {
+                            suffix.clone()
+                        }
+                        _ => suffix.clone() + &natural,
+                    }
+                }
                 Some(dot) => {
                     [&suffix[..dot], &names::without_codec(&suffix[dot..]), codec].concat()
                 }

@@ -19,6 +19,7 @@ mod prepare;
 mod preview;
 mod records;
 mod refusals;
+mod reject;
 mod rounds;
 mod sections;
 mod select;
@@ -27,8 +28,9 @@ mod summary;
 
 use std::collections::HashMap;
 
-pub(crate) use feed::{Feed, Turn, Verdict, leave_reason};
+pub(crate) use feed::{Feed, Turn, Verdict};
 pub use options::{PackOptions, Size, SmallBelow, Sources};
+pub(crate) use reject::leave_reason;
 pub use setup::IN_PLACE_CAP;
 pub(crate) use setup::{Job, jobs};
 pub(crate) use summary::Reasons;
@@ -138,7 +140,7 @@ impl Job<'_> {
             run.accounts.announce(self.control);
             match self.options.dry_run {
                 true => run.preview(groups),
-                false => run.execute(groups)?,
+                false => run.execute(groups).and_then(|()| run.reject_failed())?,
             }
             run.report();
             drop(index);

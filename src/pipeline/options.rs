@@ -82,6 +82,8 @@ pub struct PackOptions {
     pub formats: FormatOptions,
     /// The default is to keep them, and to delete them in place.
     pub sources: Option<Sources>,
+    /// Where bad files go, each with its reason. Without it they stay, and fail again.
+    pub error_dir: Option<OsString>,
     /// Replace the small files of each directory with outputs in that directory.
     pub in_place: bool,
     /// In place, take only files under this; 75% of the cap by default.

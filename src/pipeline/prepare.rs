@@ -109,7 +109,35 @@ impl<'a, 'j> Run<'a, 'j> {
             }
         }
         run.forget_missing_outputs();
+        if !groups.is_empty() {
+            run.mention_earlier_export();
+        }
         Ok(Some((run, groups)))
+    }
+
+    /// An export that was written anew has all new names, so it is added to its earlier self.
+    fn mention_earlier_export(&mut self) {
+        let (job, options) = (self.job, self.job.options);
+        let sees_all =
+            job.feed.is_none() && options.engine.is_none() && options.batch_files.is_none();
+        let present = || {
+            self.history
+                .outputs
+                .iter()
+                .filter(|known| known.present.is_some())
+        };
+        let all_gone = present().all(|known| known.sources_here == 0);
+        if let count @ 1.. = present().count() as u64
+            && all_gone
+            && sees_all
+            && !job.settings.disposing
+        {
+            let outputs = show::count(count, "earlier output");
+            self.accounts.summary.note(format!(
+                "the new outputs come on top of {outputs} of other sources; to replace those, \
+                 pack to an empty -opath"
+            ));
+        }
     }
 
     fn forget_missing_outputs(&mut self) {

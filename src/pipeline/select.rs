@@ -67,8 +67,8 @@ impl Run<'_, '_> {
         }
         let dir = &self.listing.dir_of(file).location;
         let renamed = matches!(job.options.sources(), Sources::Rename(suffix) if name.as_bytes().ends_with(suffix.as_bytes()));
-        let aside =
-            [&job.archive, &job.state_dir].map(|at| at.as_ref().is_some_and(|at| at.contains(dir)));
+        let [archived, rejected, in_state] = [&job.archive, &job.error_dir, &job.state_dir]
+            .map(|at| at.as_ref().is_some_and(|at| at.contains(dir)));
         let is_manifest = || name.as_bytes().starts_with(b".manifest-");
         if !self.recognised.is_empty()
             && self
@@ -77,9 +77,11 @@ impl Run<'_, '_> {
                 .is_some_and(|output| output.doubles)
         {
             Some(Routine::OwnOutput)
-        } else if renamed || aside[0] {
+        } else if renamed || archived {
             Some(Routine::Disposed)
-        } else if (aside[1] && is_manifest())
+        } else if rejected {
+            Some(Routine::Rejected)
+        } else if (in_state && is_manifest())
             || (job.options.in_place
                 && (name == "_SUCCESS" || names::sidecar_owner(name).is_some()))
         {

@@ -32,6 +32,7 @@ pub struct Job<'a> {
     pub state_dir: Option<Location>,
     /// The directory of `--sources move:`.
     pub archive: Option<Location>,
+    pub error_dir: Option<Location>,
     pub filter: Filter,
     pub grouper: Grouper,
     pub settings: Settings,
@@ -87,13 +88,12 @@ impl<'a> Job<'a> {
         let bases = roots.iter().map(|root| &root.base);
         let read_back = options.overwrite || *options.sources() != Sources::Keep;
         let engine = Engine::new(options.engine.as_ref(), stores, &root, bases, read_back)?;
+        let locate =
+            |dir: &Option<OsString>| dir.as_ref().map(|dir| stores.locate(dir)).transpose();
         let job = Self {
             engine: engine.into(),
-            state_dir: options
-                .state_dir
-                .as_ref()
-                .map(|dir| stores.locate(dir))
-                .transpose()?,
+            state_dir: locate(&options.state_dir)?,
+            error_dir: locate(&options.error_dir)?,
             archive: match options.sources() {
                 Sources::Move(dir) => Some(stores.locate(dir)?),
                 _ => None,
@@ -150,6 +150,11 @@ impl<'a> Job<'a> {
         for Root { base, .. } in &self.roots {
             if *self.options.sources() == Sources::Trash {
                 trash_for(base)?;
+            }
+            if (self.error_dir.as_ref()).is_some_and(|dir| dir.contains(base)) {
+                return Err(Error::usage(format!(
+                    "the error directory must be apart from the sources in {base}"
+                )));
             }
             if self
                 .archive

@@ -15,7 +15,7 @@ pub use group::{Group, Grouper, Layout, Route, Router, Target};
 
 use crate::format::{Format, Kind};
 use crate::scan::{FileId, Listing};
-use bins::{Packing, Sizes};
+use bins::{Bin, Packing, Sizes};
 
 /// How many outputs files of these sizes make, at best.
 pub fn fewest_outputs(sizes: &[u64], cap: u64) -> u64 {
@@ -25,6 +25,8 @@ pub fn fewest_outputs(sizes: &[u64], cap: u64) -> u64 {
 
 /// The longest terminator that a text file can gain.
 const TERMINATOR: u64 = 2;
+/// Files of no more than this together may be only headers.
+const SLIGHT: u64 = 64 << 10;
 
 /// A source, or the part of it that no output holds yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -96,11 +98,31 @@ pub fn tasks(group: Group, listing: &Listing, limits: Limits) -> Vec<Task> {
         return vec![task(group.items, true)];
     };
     let of_bin = |bin: Vec<u32>| {
-        let first = sizes[bin[0] as usize];
+        let any_cut = bin.iter().any(|&index| sizes[index as usize] > limits.cap);
         let items = bin.iter().map(|&index| group.items[index as usize]);
-        task(items.collect(), limits.ordered || first > limits.cap)
+        task(items.collect(), limits.ordered || any_cut)
     };
-    bins.into_iter().map(of_bin).collect()
+    join_slight_bins(bins, &sizes, limits.cap)
+        .into_iter()
+        .map(of_bin)
+        .collect()
+}
+
+/// Puts a bin that may hold no records, such as Spark's first part, before the file over the cap
+/// that comes next. The writer then gives it no output of its own unless it has any.
+fn join_slight_bins(bins: Vec<Bin>, sizes: &[u64], cap: u64) -> Vec<Bin> {
+    let size = |&index: &u32| sizes[index as usize];
+    let mut joined = Vec::<Bin>::new();
+    for bin in bins {
+        let is_slight = |last: &Bin| {
+            last.iter().map(size).sum::<u64>() <= SLIGHT.min(cap) && last.last() < bin.first()
+        };
+        match joined.last_mut() {
+            Some(last) if size(&bin[0]) > cap && is_slight(last) => last.extend(bin),
+            _ => joined.push(bin),
+        }
+    }
+    joined
 }
 
 /// A single bin, however full, stands for one stream that the writer divides as it goes.

@@ -144,7 +144,7 @@ impl Visit<'_> {
             _ => return skip("not a regular file"),
         };
         if stat.writer == Writer::Active {
-            return skip("open for writing; left for a later run");
+            return skip("open for writing; left for later");
         }
         if let Some(reason) = filter.age_objection(stat.version.mtime) {
             return skip(reason);

@@ -76,10 +76,14 @@ impl Location {
     }
 
     /// Creates this directory, and fails unless files can be put into it. The trial file is named
-    /// for the locked `root`, so that no rival has the name and the next run removes a crash's.
-    pub(crate) fn prove_writable(&self, root: &Self) -> Result<()> {
+    /// for the locked `root` and the directory that they come `from`, so that no rival has the name
+    /// and the next run removes a crash's.
+    pub(crate) fn prove_writable(&self, root: &Self, from: &Self) -> Result<()> {
         self.create_durably()?;
-        let trial = self.join(names::staged(&names::id_of(&root.uri())));
+        let trial = self.join(names::staged(&names::id_of(&OsString::from_iter([
+            root.uri(),
+            from.uri(),
+        ]))));
         trial.remove()?;
         trial.write(Bytes::new(), &Attributes::default())?;
         trial.remove()

@@ -56,7 +56,7 @@ impl<'a> Copier<'a> {
     fn work<'b>(&'b self, job: &'b Job) -> Option<WorkDir<'b>> {
         Some(WorkDir {
             dir: self.work_dir.as_ref().filter(|_| self.copies.has_steps())?,
-            error_dir: job.feed.as_ref()?.error_dir.as_ref()?,
+            error_dir: job.error_dir.as_ref()?,
             stores: job.stores,
         })
     }

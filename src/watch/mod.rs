@@ -38,11 +38,9 @@ pub fn watch(
     let mut watcher = Watcher::new(options, control, on_event);
     let watched = watcher.run(|| {
         let mut job = pipeline::jobs(&pack, stores, control)?.remove(0);
-        let error_dir = options.error_dir.as_ref().map(|dir| stores.locate(dir));
-        let error_dir = error_dir.transpose()?;
-        setup::check_places(&job, error_dir.as_ref())?;
+        setup::check_places(&job)?;
         job.settings.closed_only = true;
-        let mut feed = Feed::new(error_dir, &on_commit);
+        let mut feed = Feed::new(&on_commit);
         feed.copies = options.copies.as_ref().map(Copies::if_taken);
         job.feed = Some(feed);
         let copier = options

@@ -26,8 +26,6 @@ pub struct WatchOptions {
     pub naming: Option<Naming>,
     /// The order of the sources in the outputs.
     pub order: Order,
-    /// Where bad files go. Without it they are reported once, and stay.
-    pub error_dir: Option<OsString>,
     /// Asked once about each version of each selected file. False passes it over.
     pub accept: Option<Accept>,
     /// Deliver each file at once as a copy of its own. `pack.output` then has no escapes.

@@ -46,16 +46,11 @@ pub fn pack_options(options: &WatchOptions) -> Result<(PackOptions, String)> {
     Ok((pack, pattern))
 }
 
-pub fn check_places(job: &Job, error_dir: Option<&Location>) -> Result<()> {
+pub fn check_places(job: &Job) -> Result<()> {
     for base in job.roots.iter().map(|root| &root.base) {
         if base.uri() == job.root.uri() {
             return Err(Error::usage(format!(
                 "outputs in {base} would be taken for new files; deliver to another directory"
-            )));
-        }
-        if error_dir.is_some_and(|dir| dir.contains(base)) {
-            return Err(Error::usage(format!(
-                "the error directory must be apart from the sources in {base}"
             )));
         }
     }
@@ -66,8 +61,7 @@ pub fn check_places(job: &Job, error_dir: Option<&Location>) -> Result<()> {
 pub fn is_ours(job: &Job, dir: &Location) -> bool {
     let above_sources = job.roots.iter().any(|root| job.root.contains(&root.base));
     let outputs = Some(&job.root).filter(|_| !above_sources);
-    let errors = job.feed.as_ref().and_then(|feed| feed.error_dir.as_ref());
-    let places = [outputs, errors, job.archive.as_ref()];
+    let places = [outputs, job.error_dir.as_ref(), job.archive.as_ref()];
     places
         .into_iter()
         .flatten()

@@ -16,9 +16,9 @@ pub enum Aside {
 }
 
 impl Aside {
-    pub const CHANGED: &str = "changed during the run; left for a later run";
+    pub const CHANGED: &str = "changed during the run; left for later";
     pub const VANISHED: &str = "vanished during the run";
-    pub const OPEN: &str = "open for writing; left for a later run";
+    pub const OPEN: &str = "open for writing; left for later";
 
     /// What becomes of a file over the cap that is not to be written.
     pub fn oversize(policy: Oversize) -> Self {
@@ -26,8 +26,8 @@ impl Aside {
         match policy {
             Oversize::Skip => Self::Skipped("larger than -size".into()),
             Oversize::Split => Self::Failed(Error::bad_data(format!(
-                "{cause} and cannot be cut under it at a record's end; raise -size, or give \
-                 --oversize alone or --oversize skip"
+                "{cause} and cannot be cut under it at the end of a record, row group or stripe; \
+                 raise -size, or give --oversize alone or --oversize skip"
             ))),
             _ => Self::Failed(Error::bad_data(format!("{cause}, and --oversize is fail"))),
         }

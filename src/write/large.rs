@@ -15,7 +15,7 @@ const WINDOW: u64 = 16 << 20;
 /// One source on its way through.
 struct Passage {
     index: usize,
-    /// Whether its first output has nothing before it.
+    /// Whether its first output has no record before it.
     starts_output: bool,
     /// Whether its pieces end at record ends.
     cut: bool,
@@ -46,10 +46,10 @@ impl Placer<'_> {
             Ok(opened) => {
                 let room = self.room()?;
                 let fits = mark.is_none() && room.used.saturating_add(expected) <= room.cap;
-                if fits || self.open.is_none() || self.make_way(index)? {
+                if fits || self.is_bare() || self.make_way(index)? {
                     let passage = Passage {
                         index,
-                        starts_output: self.open.is_none(),
+                        starts_output: self.is_bare(),
                         cut,
                         seals_output: false,
                     };

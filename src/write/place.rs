@@ -82,6 +82,12 @@ impl<'a> Placer<'a> {
         Ok((output, offset))
     }
 
+    /// Whether the next source would have no record before it in its output.
+    pub fn is_bare(&self) -> bool {
+        let mut members = self.open.iter().flat_map(|output| &output.members);
+        members.all(|member| member.length == 0)
+    }
+
     pub fn set_aside(&mut self, index: usize, aside: Aside) {
         self.aside.push((index, aside));
     }
@@ -107,14 +113,14 @@ impl<'a> Placer<'a> {
                     self.append_sources(batch, &rest[..count], block)?;
                     rest = &rest[count..];
                 }
-                None if self.open.is_none() => {
+                None if self.is_bare() => {
                     self.place_large(first.index, marks.get(&first.index))?;
                     rest = &rest[1..];
                     continue;
                 }
                 None => whole = Some(block),
             }
-            if !self.make_way(rest[0].index)? {
+            if !self.is_bare() && !self.make_way(rest[0].index)? {
                 (rest, whole) = (&rest[1..], None);
             }
         }

@@ -33,3 +33,14 @@ fn a_report_on_private_files_is_private() {
         stat -c %a {public,private}/data_copy_stage2/*/* | xargs";
     assert_eq!(s.shell(script).exits(0).stdout, "644 600\n");
 }
+
+#[test]
+#[ignore = "needs root and setpriv"]
+fn as_root_a_copy_that_its_owner_cannot_read_back_holds_up_no_other() {
+    let s = Scratch::new();
+    s.write("in/a", "a").write("in/b", "b");
+    let script = "cp $(command -v combiner) .; chmod 777 .; chgrp 65534 in/a; chmod 040 in/a
+                  setpriv --reuid 65534 --regid 65534 --clear-groups ./combiner copy -pp in out";
+    s.shell(script).exits(1).says("in/a");
+    assert_eq!(s.ls("out"), ["b"]);
+}

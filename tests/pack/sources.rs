@@ -147,3 +147,38 @@ fn something_in_the_way_of_a_move_holds_up_only_its_own_sources() {
     assert_eq!(s.lines("out"), ["a", "b"]);
     assert_eq!(s.lines("done"), ["a", "b"]);
 }
+
+#[test]
+fn directories_that_lead_to_one_place_all_take_their_sources() {
+    let s = Scratch::new();
+    let script = "mkdir -p done/all; for n in $(seq 40); do
+                  mkdir -p in/$n; echo $n > in/$n/f$n; ln -s all done/$n; done";
+    s.shell(script).exits(0);
+    s.ok("-path in -a -opath out --sources move:done");
+    assert_eq!(s.ls_all("done/all").len(), 40);
+}
+
+#[test]
+fn bad_files_fail_every_run_until_an_error_directory_takes_them() {
+    let s = with_files(&[("in/x/a.log", "a\n"), ("in/x/bad.gz", "not gzip")]);
+    let job = "-path in -a -opath out";
+    for _ in 0..2 {
+        s.run(job).exits(1).says("bad.gz").says("--error-dir");
+    }
+    let job = format!("{job} --error-dir in/bad");
+    s.ok(&format!("{job} --dry-run"));
+    s.run(&job)
+        .exits(1)
+        .says("moved to")
+        .says("in/bad/x/bad.gz");
+    assert_eq!(s.read("in/bad/x/bad.gz"), "not gzip");
+    assert!(s.read("in/bad/x/bad.gz.reason").contains("named as gzip"));
+    s.ok(&job).says("Nothing new");
+    assert_eq!(
+        (s.ls("in/x"), s.lines("out")),
+        (vec!["a.log".into()], vec!["a".into()])
+    );
+    s.run("-path in -opath out --error-dir .")
+        .exits(2)
+        .says("apart");
+}

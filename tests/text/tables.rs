@@ -184,3 +184,57 @@ fn files_of_only_a_header_wait_without_failing_until_one_has_rows() {
     assert_eq!(texts(&scratch), ["id,name\n1,ann\n"]);
     assert_eq!(scratch.ls("in"), [""; 0]);
 }
+
+#[test]
+fn an_empty_first_part_makes_no_output_before_parts_that_are_cut() {
+    for (rows, cap) in [(300, "1k"), (300_000, "2")] {
+        let s = Scratch::new();
+        let body: String = (0..rows).map(|row| format!("{row},name\n")).collect();
+        s.write("in/part-0.csv", "id,note\n");
+        for part in 1..3 {
+            s.write(format!("in/part-{part}.csv"), format!("id,note\n{body}"));
+        }
+        let summary = s
+            .ok(&format!("-size {cap} -path in -opath out --json"))
+            .json();
+        assert_eq!(summary["packed"], 3);
+        let bodies = s.visible("out").into_values().map(|csv| csv[8..].to_vec());
+        let bodies: Vec<_> = bodies.collect();
+        assert!(bodies.iter().all(|body| !body.is_empty()));
+        assert!(bodies.concat() == body.repeat(2).as_bytes());
+        s.ok("extract out --to back");
+        assert!(s.tree("back") == s.tree("in"));
+    }
+}
+
+#[test]
+fn an_export_that_was_written_anew_is_told_to_be_added() {
+    let s = Scratch::new();
+    s.write("in/part-a.csv", "id\n1\n");
+    assert!(!s.ok("-path in -opath out").stdout.contains("on top of"));
+    s.write("in/part-b.csv", "id\n2\n");
+    assert!(!s.ok("-path in -opath out").stdout.contains("on top of"));
+    s.shell("rm in/*").exits(0);
+    s.write("in/part-c.csv", "id\n1\n2\n");
+    s.ok("-path in -opath out")
+        .says("on top of 2 earlier outputs");
+}
+
+#[test]
+fn a_suffix_does_not_pass_parquet_off_as_csv() {
+    let s = Scratch::new();
+    let records = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/records");
+    s.shell(&format!(
+        "combiner -path '{records}' -a -name '*.parquet' -opath out --suffix .csv"
+    ))
+    .exits(0);
+    let names = s
+        .visible("out")
+        .into_keys()
+        .map(|path| path.display().to_string());
+    let names: Vec<_> = names.collect();
+    assert!(
+        !names.is_empty() && names.iter().all(|name| name.ends_with(".csv.parquet")),
+        "{names:?}"
+    );
+}

@@ -12,6 +12,7 @@ use clap::Args;
 use combiner::{Event, HdfsOptions, Result, Stores, WatchOptions, show};
 use regex::Regex;
 
+use super::args::ErrorDirArgs;
 use super::console::{Console, complain};
 use super::log::Log;
 use super::properties::Properties;
@@ -34,6 +35,8 @@ pub struct FlumeArgs {
     _conf: Option<PathBuf>,
     #[arg(long = "no-reload-conf", hide = true)]
     _no_reload: bool,
+    #[command(flatten)]
+    errors: ErrorDirArgs,
     #[command(flatten)]
     folder: FolderArgs,
     /// Show how the file was understood, and write nothing
@@ -183,7 +186,7 @@ fn flows(file: &Properties, args: &FlumeArgs, hdfs: &HdfsOptions) -> Result<Vec<
         if let Some(key) = file.unread(source).chain(file.unread(sink)).next() {
             return Err(file.fault(key, "this key is not supported, and might change the data"));
         }
-        flow.options.error_dir = args.folder.error_dir.clone();
+        flow.options.pack.error_dir = args.errors.error_dir.clone();
         flow.options.pace.poll = args.folder.poll.unwrap_or(flow.options.pace.poll);
         args.common.apply(&mut flow.options.pack, args.dry_run);
         flows.push(flow);

@@ -56,7 +56,7 @@ pub fn open(
     if options.format.is_some_and(|asked| asked != format) {
         let found = title(format);
         return Err(Error::bad_data(format!(
-            "it is in {found} format, not the one that --format names"
+            "it is in {found} format, not the one that --format names, and formats are not converted"
         )));
     }
     let units: Box<dyn Units> = match format {

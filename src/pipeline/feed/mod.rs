@@ -2,15 +2,12 @@
 //! listing and not the history.
 
 mod copies;
-mod reject;
 mod review;
 mod unfilled;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
-
-pub use reject::leave_reason;
 
 use super::accounts::{Fate, Routine};
 use super::destination::Destination;
@@ -56,7 +53,6 @@ pub struct Feed<'a> {
     pub turns: Vec<Turn>,
     /// Offered files that are known to be bad.
     pub faults: Vec<(FileId, Error)>,
-    pub error_dir: Option<Location>,
     /// Set if each source makes an output of its own.
     pub copies: Option<IfTaken>,
     on_commit: &'a (dyn Fn(&[OutputSummary]) + Sync),
@@ -76,15 +72,11 @@ struct Memory {
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(
-        error_dir: Option<Location>,
-        on_commit: &'a (dyn Fn(&[OutputSummary]) + Sync),
-    ) -> Self {
+    pub fn new(on_commit: &'a (dyn Fn(&[OutputSummary]) + Sync)) -> Self {
         Self {
             turns: Vec::new(),
             faults: Vec::new(),
             copies: None,
-            error_dir,
             on_commit,
             memory: Mutex::default(),
         }
@@ -183,7 +175,7 @@ impl Job<'_> {
         };
         run.execute(groups)?;
         let mut verdicts: Vec<_> = listing.ids().map(|file| run.verdict(file)).collect();
-        run.reject(feed, &mut verdicts)?;
+        run.reject(&mut verdicts)?;
         if let Some((ledger, before)) = run.family.own.as_ref().zip(before)
             && review::is_due(before, ledger.extent()?)
         {

@@ -33,8 +33,8 @@ use crate::{Error, ErrorKind, Result, names, show};
 /// With more paths than this, one sync of their file system beats a sync of each.
 const SYNC_EACH_UP_TO: usize = 64;
 
-/// How much of a batch one thread takes at a time.
-const SHARE: usize = 256;
+/// The fewest files that one thread removes at a time.
+const REMOVALS: usize = 128;
 
 pub struct Local {
     traits: Traits,
@@ -113,7 +113,7 @@ impl Storage for Local {
     }
 
     fn inspect_many(&self, paths: &[PathBuf]) -> Vec<Result<(Version, Writer)>> {
-        in_shares(paths, read::inspect_many)
+        read::inspect_many(paths)
     }
 
     fn create(&self, path: &Path, _blocks: Blocks) -> Result<Box<dyn Sink>> {
@@ -163,7 +163,12 @@ impl Storage for Local {
             Err(_) if path.is_dir() => fs::remove_dir(path).map_err(failed("remove", path)),
             removed => removed.map_err(failed("remove", path)),
         };
-        in_shares(paths, |paths| paths.iter().map(remove).collect())
+        // Side by side, since freeing a file's blocks may wait for the disk.
+        paths
+            .par_iter()
+            .with_min_len(REMOVALS)
+            .map(remove)
+            .collect()
     }
 
     fn sync_many(&self, paths: &[PathBuf]) -> Result<()> {
@@ -213,14 +218,6 @@ impl Storage for Local {
 
     fn trash_root(&self, _path: &Path) -> Result<Option<PathBuf>> {
         Ok(None)
-    }
-}
-
-/// Spreads a long batch over the threads. A call such as `unlink` may wait for the disk.
-fn in_shares<T: Sync, R: Send>(batch: &[T], work: impl Fn(&[T]) -> Vec<R> + Send + Sync) -> Vec<R> {
-    match batch.len() {
-        ..=SHARE => work(batch),
-        _ => batch.par_chunks(SHARE).flat_map_iter(work).collect(),
     }
 }
 

@@ -57,6 +57,14 @@ unsafe fn run(operations: impl ExactSizeIterator<Item = squeue::Entry>) -> Optio
 
 /// Reads the start of each file, and tells which buffers that filled. `None` if nothing was read.
 pub fn read(files: &mut [(&File, &mut [u8])]) -> Option<Vec<bool>> {
+    // Unlike `pread`, the ring would wait on a FIFO that has taken a file's place, and drain it.
+    if files.len() < FEWEST
+        || files
+            .iter()
+            .any(|(file, _)| rustix::fs::tell(file).is_err())
+    {
+        return None;
+    }
     let reads = files.iter_mut().map(|(file, into)| {
         let length = into.len().try_into().unwrap_or(u32::MAX);
         opcode::Read::new(Fd(file.as_raw_fd()), into.as_mut_ptr(), length).build()

@@ -1,12 +1,11 @@
 //! Moving bad files to the error directory, each with its reason beside it.
 
-use super::{Feed, Verdict};
+use super::claiming::Claimed;
+use super::{Run, Verdict};
 use crate::ledger::{Disposal, Role, Unit};
-use crate::pipeline::Run;
-use crate::pipeline::claiming::Claimed;
 use crate::scan::FileId;
 use crate::storage::{Attributes, Location, Writer};
-use crate::write::why_wait;
+use crate::write::{Aside, why_wait};
 use crate::{Error, ErrorKind, Result, names};
 
 impl Run<'_, '_> {
@@ -18,8 +17,8 @@ impl Run<'_, '_> {
         error.is(ErrorKind::BadData) || (error.is(ErrorKind::Denied) && unreadable())
     }
 
-    pub(super) fn reject(&mut self, feed: &Feed, verdicts: &mut [Verdict]) -> Result<()> {
-        let Some(error_dir) = &feed.error_dir else {
+    pub(super) fn reject(&mut self, verdicts: &mut [Verdict]) -> Result<()> {
+        let Some(error_dir) = &self.job.error_dir else {
             return Ok(());
         };
         for (file, verdict) in (0..).zip(verdicts) {
@@ -27,6 +26,32 @@ impl Run<'_, '_> {
                 self.job.control.check()?;
                 *verdict = self.set_aside(file, error.clone(), error_dir)?;
             }
+        }
+        Ok(())
+    }
+
+    /// The same for a single run, which tells of it in its summary.
+    pub(super) fn reject_failed(&mut self) -> Result<()> {
+        let failed = self.accounts.failed();
+        let bad = failed.filter(|(file, error)| self.is_at_fault(*file, error));
+        let bad: Vec<_> = bad.map(|(file, error)| (file, error.clone())).collect();
+        let Some(error_dir) = &self.job.error_dir else {
+            if !bad.is_empty() {
+                let note = "every run tries bad files again; --error-dir DIR moves them aside";
+                self.accounts.summary.note(note.into());
+            }
+            return Ok(());
+        };
+        for (file, error) in bad {
+            self.job.control.check()?;
+            let error = match self.set_aside(file, error, error_dir)? {
+                Verdict::Bad(error, Some(to)) => {
+                    Error::new(error.kind(), format!("{error}; moved to {to}"))
+                }
+                Verdict::Failed(error) => error,
+                _ => continue,
+            };
+            self.accounts.restate(file, Aside::Failed(error));
         }
         Ok(())
     }
@@ -49,7 +74,7 @@ impl Run<'_, '_> {
         };
         // A commit that cannot finish its move holds up all others.
         let place = match dir
-            .prove_writable(&self.job.root)
+            .prove_writable(&self.job.root, &self.listing.dir_of(file).location)
             .and_then(|()| dir.free_place(&source.name))
         {
             Ok(place) => place,
