@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::sync::{Mutex, MutexGuard};
-use std::time::Duration;
 
 use super::{Feed, PackOptions, Size, Sources};
 use crate::format::Format;
@@ -13,14 +12,12 @@ use crate::plan::{Grouper, Layout};
 use crate::scan::{Dir, Filter, Root};
 use crate::storage::{Blocks, Location, Stores};
 use crate::threads::{thread_count, thread_pool};
-use crate::write::Settings;
+use crate::write::{QUIET_PERIOD, Settings};
 use crate::{Control, Error, Result, names, show};
 
 const MB: u64 = 1 << 20;
 /// The cap in place on a storage without blocks.
 pub const IN_PLACE_CAP: u64 = 128 * MB;
-/// How long a file must be unchanged where its writers cannot be seen, without `--min-age`.
-const QUIET_PERIOD: Duration = Duration::from_secs(600);
 
 /// One output root, and all that stays fixed while it is worked on.
 pub struct Job<'a> {

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::source::{Opened, Rejected, next_piece, open, open_large};
-use super::{Aside, Writer};
+use bytes::Bytes;
+
+use super::source::{Opened, Rejected, next_piece, open, open_large, why_wait};
+use super::{Aside, QUIET_PERIOD, Writer};
 use crate::format::{Block, Input, Kind, Merger, Piece, Stored};
 use crate::plan::Task;
 use crate::storage::{self, Fetched};
@@ -189,10 +191,19 @@ impl<'a> Loader<'a> {
 
     fn fetch(&self, indexes: &[usize]) -> Vec<Result<Fetched>> {
         let is_wanted = |peeked: &mut (usize, _)| indexes.contains(&peeked.0);
-        let peeked = self.peeked.lock().unwrap().take_if(is_wanted);
-        let listing = self.writer.listing;
-        let unread = (indexes.iter()).filter(|&&i| peeked.as_ref().is_none_or(|p| p.0 != i));
-        let files: Vec<_> = unread.map(|&index| self.task.items[index].file).collect();
+        let mut peeked = self.peeked.lock().unwrap().take_if(is_wanted);
+        let at_hand = indexes.iter().map(|&index| {
+            let peeked = peeked.take_if(|peeked| peeked.0 == index);
+            (peeked.map(|(_, fetched)| fetched)).or_else(|| self.long_empty(index))
+        });
+        let (at_hand, listing): (Vec<_>, _) = (at_hand.collect(), self.writer.listing);
+        let unread = indexes
+            .iter()
+            .zip(&at_hand)
+            .filter(|(_, at_hand)| at_hand.is_none());
+        let files: Vec<_> = unread
+            .map(|(&index, _)| self.task.items[index].file)
+            .collect();
         let storage = |&file: &u32| &listing.dir_of(file).location.storage;
         let mut fetched = Vec::with_capacity(indexes.len());
         for files in files.chunk_by(|a, b| Arc::ptr_eq(storage(a), storage(b))) {
@@ -204,10 +215,24 @@ impl<'a> Loader<'a> {
                 storage(&files[0]).read_many(&refs, self.writer.settings.needs_closed_sources()),
             );
         }
-        if let Some((index, peeked)) = peeked {
-            fetched.insert(indexes.partition_point(|&i| i < index), Ok(peeked));
-        }
-        fetched
+        let mut fetched = fetched.into_iter();
+        let all = at_hand
+            .into_iter()
+            .filter_map(|at_hand| at_hand.map(Ok).or_else(|| fetched.next()));
+        all.collect()
+    }
+
+    /// A file that stays, is open to all and has long been empty needs no opening: whatever it
+    /// gains meanwhile is a new tail.
+    fn long_empty(&self, index: usize) -> Option<Fetched> {
+        let (settings, writer) = (self.writer.settings, storage::Writer::Unknown);
+        let file = self.writer.listing.file(self.task.items[index].file);
+        let known = file.version.size == 0
+            && file.access.mode & 0o444 == 0o444
+            && !settings.needs_closed_sources()
+            && why_wait(writer, file.version.mtime, QUIET_PERIOD).is_none();
+        let bytes = Bytes::new();
+        known.then_some(Fetched { bytes, writer })
     }
 
     /// Adds a source's pieces to the batch. False if they take more than `room`.

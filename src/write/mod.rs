@@ -36,6 +36,8 @@ use crate::storage::{Blocks, FileRef, Location, Version};
 use crate::threads::cores;
 use crate::{Control, Error, ErrorKind, Result};
 
+/// How long a file must be unchanged where its writers cannot be seen, without `--min-age`.
+pub const QUIET_PERIOD: Duration = Duration::from_secs(600);
 /// Tasks of one source up to this size go to a lane together, up to this many.
 const TINY: u64 = 64 << 10;
 const LONGEST_SHARE: usize = 256;

@@ -219,3 +219,15 @@ fn kept_sources_that_another_job_packed_and_removed_are_not_packed_again() {
     s.ok("-path t -a -opath out").says("Nothing new");
     assert_eq!(s.lines("out"), ["a", "b"]);
 }
+
+#[test]
+fn old_empty_files_keep_their_places_and_their_later_lines_are_packed() {
+    let s = with_files(&[("in/a", ""), ("in/b", "b\n"), ("in/c", ""), ("in/d", "d\n")]);
+    s.shell("chmod 644 in/*; touch -d yesterday in/*").exits(0);
+    s.ok("-path in -opath out").says("Packed 4 files");
+    s.append("in/c", "c\n");
+    s.ok("-path in -opath out").says("Packed 1 file");
+    assert_eq!(s.lines("out"), ["b", "c", "d"]);
+    s.ok("extract out --to back");
+    assert_eq!(s.tree("back"), s.tree("in"));
+}
