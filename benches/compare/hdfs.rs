@@ -118,17 +118,29 @@ fn from_hdfs(track: &Track, library: &Library, workload: Workload) {
 }
 
 fn formats(track: &Track, library: &Library) {
+    let csv = Content::Csv(1);
+    let records = |name, format, files| table(name, format, files, 1);
     for (job, workload, kind, codec) in [
+        ("text", TEN, "text", None),
         ("text", H10K, "text", None),
+        ("to gzip", TEN, "text", Some(Codec::Gzip)),
         ("to gzip", H10K, "text", Some(Codec::Gzip)),
-        ("CSV", H10K.of("h10k-csv", Content::Csv(1)), "csv", None),
+        ("CSV", TEN.of("ten-csv", csv), "csv", None),
+        ("CSV", H10K.of("h10k-csv", csv), "csv", None),
         (
             "Parquet",
-            table("parquet", "parquet", 5000, 1),
+            records("parquet-ten", "parquet", 10),
             "parquet",
             None,
         ),
-        ("ORC", table("orc", "orc", 5000, 1), "orc", None),
+        (
+            "Parquet",
+            records("parquet", "parquet", 5000),
+            "parquet",
+            None,
+        ),
+        ("ORC", records("orc-ten", "orc", 10), "orc", None),
+        ("ORC", records("orc", "orc", 5000), "orc", None),
     ] {
         let source = &format!("hdfs:///{}", workload.name);
         let mut ours = pack_command(source, "hdfs:///out");
@@ -183,6 +195,14 @@ fn commands(track: &Track, library: &Library, workload: Workload) {
     )
     .beside("library", || library.extract(packed, &[one_name()]))
     .run();
+    race("extract", format!("combiner extract {packed} --to out"))
+        .peer(
+            "fs -get",
+            format!("$HADOOP fs -get {source} out; sync -f out"),
+        )
+        .beside("library", || library.extract(packed, &[]))
+        .rounds(1)
+        .run();
 }
 
 /// `flags` are for both, and `engine` for us.
