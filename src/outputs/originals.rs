@@ -56,6 +56,8 @@ impl Originals {
         let mut all = Self::default();
         // The parts of one file agree on how it was last seen. Each ledger knows it separately.
         let mut in_parts = HashMap::new();
+        // What an empty file gains is recorded as if it were all of it.
+        let mut once_empty = HashSet::new();
         packed.read(Some(&|name| wanted.admits(name)), &mut |root, entry| {
             let (decoded, dir, source) = match entry {
                 Entry::Source(output, dir, source) => (source.was_decoded(output), dir, source),
@@ -76,7 +78,9 @@ impl Originals {
                 name
             };
             let mut index = all.files.len();
-            if source.from > 0 || source.more || source.seen.is_some() {
+            once_empty.extend((source.size == 0 && source.seen.is_some()).then_some(version));
+            let is_part = source.from > 0 || source.more || source.seen.is_some();
+            if is_part || once_empty.contains(&version) {
                 let key = (
                     root.uri(),
                     last_dir.to_owned(),
