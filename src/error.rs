@@ -29,8 +29,11 @@ pub enum ErrorKind {
     CrossesDevices,
     /// The storage cannot be reached, or will not take our credentials. A later try may work.
     Unavailable,
-    /// A file's content is damaged, or cannot be merged safely.
+    /// A file's content is damaged.
     BadData,
+    /// A file may well be sound, but cannot be merged as asked: the options do not suit it, it is
+    /// unclear how to read it, or it needs a feature that we lack.
+    Unsupported,
     /// A source changed while it was being read.
     Changed,
     /// The caller asked the run to stop.
@@ -73,6 +76,15 @@ impl Error {
 
     pub(crate) fn bad_data(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::BadData, message)
+    }
+
+    pub(crate) fn unsupported(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
+    /// Whether this is about what a file holds, and not about reaching it.
+    pub(crate) fn is_about_content(&self) -> bool {
+        self.is(ErrorKind::BadData) || self.is(ErrorKind::Unsupported)
     }
 
     /// Puts `context` before the message.

@@ -23,6 +23,28 @@ pub fn id_of(uri: &OsStr) -> String {
     format!("{:032x}", twox_hash::XxHash3_128::oneshot(uri.as_bytes()))
 }
 
+/// A fresh id for an output in `dir`, which names the ledger in `root` as its owner.
+pub fn output_id(root: &Path, dir: &Path) -> String {
+    fresh_id() + &owner_tag(root, dir)
+}
+
+/// Whether `file` is an unfinished output of the ledger in `root`. No other ledger may remove it:
+/// its owner's recovery would take it for published.
+pub fn is_staged_by(root: &Path, file: &Path) -> bool {
+    let (Some(dir), Some(name)) = (file.parent(), file.file_name()) else {
+        return false;
+    };
+    is_ours(name, &(owner_tag(root, dir) + STAGED))
+}
+
+/// Where it can, the tag says how many levels up the ledger is, which holds when the tree is moved.
+fn owner_tag(root: &Path, dir: &Path) -> String {
+    match dir.strip_prefix(root) {
+        Ok(below) => format!("-up{}", below.iter().count()),
+        Err(_) => format!("-{}", id_of(root.as_os_str())),
+    }
+}
+
 /// The name of a file that is not yet complete.
 pub fn staged(id: &str) -> String {
     format!("{PREFIX}{id}{STAGED}")
@@ -59,6 +81,12 @@ pub fn sidecar_owner(name: &OsStr) -> Option<&OsStr> {
 /// Whether Hadoop and Spark pass over this name.
 pub fn is_hidden(name: &OsStr) -> bool {
     matches!(name.as_bytes(), [b'.' | b'_', ..])
+}
+
+/// Whether they, or Kafka Connect, keep no finished data in a directory of this name.
+pub fn is_hidden_dir(name: &OsStr) -> bool {
+    let is_read = name.as_bytes().starts_with(b"_") && is_partition(name);
+    is_hidden(name) && !is_read || name == "+tmp"
 }
 
 /// Whether a directory's name is a partition's `key=value`.
@@ -104,28 +132,100 @@ pub fn suffixed(name: &OsStr, suffix: &str) -> OsString {
     OsString::from_vec(name)
 }
 
+/// The extensions of text that is a run of records.
+const RECORD_EXTENSIONS: [&str; 16] = [
+    "csv", "dat", "data", "del", "err", "json", "jsonl", "log", "ndjson", "out", "psv", "tab",
+    "tbl", "text", "tsv", "txt",
+];
+
+/// Extensions that look like ids, or say what became of the log that they follow.
+const ODD_EXTENSIONS: [&str; 20] = [
+    "bak",
+    "base64",
+    "completed",
+    "crc",
+    "done",
+    "f90",
+    "idx",
+    "index",
+    "lock",
+    "md5",
+    "mt940",
+    "offset",
+    "old",
+    "p12",
+    "pos",
+    "sha1",
+    "sha256",
+    "sha512",
+    "swp",
+    "x12",
+];
+
+fn is_among(word: &[u8], known: &[&str]) -> bool {
+    (known.iter()).any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
+}
+
 /// A file's extension as readers glob for it, such as `.log` or `.csv.gz`; empty if it has none.
-/// A number, as in `app.log.1` or `FlumeData.17`, is no extension.
+/// A number or an id, as in `app.log.1`, `access.log.web07` or `E2AB.cfcd2084`, is no extension.
 pub fn extension(name: &OsStr) -> &str {
-    fn last(name: &[u8]) -> usize {
-        let dot = name.iter().rposition(|&b| b == b'.').unwrap_or(0);
-        let word = name.get(dot + 1..).unwrap_or_default();
-        let plausible = word.first().is_some_and(u8::is_ascii_alphabetic)
-            && word.len() <= 10
-            && word.iter().all(u8::is_ascii_alphanumeric);
-        if dot > 0 && plausible {
-            dot
-        } else {
-            name.len()
-        }
-    }
     let name = name.as_bytes();
-    let mut start = last(name);
-    let before = last(&name[..start]);
+    let mut start = last_extension(name);
+    let before = last_extension(&name[..start]);
     if start < name.len() && (is_codec(&name[start..]) || is_codec(&name[before..start])) {
         start = before;
     }
     str::from_utf8(&name[start..]).unwrap_or_default()
+}
+
+/// Where the last extension starts, with its dot; the end if there is none.
+fn last_extension(name: &[u8]) -> usize {
+    let dot = name.iter().rposition(|&b| b == b'.').unwrap_or(0);
+    let word = name.get(dot + 1..).unwrap_or_default();
+    let is_word = word.first().is_some_and(u8::is_ascii_alphabetic)
+        && word.len() <= 10
+        && word.iter().all(u8::is_ascii_alphanumeric);
+    let is_id = || {
+        word.iter().filter(|byte| byte.is_ascii_digit()).count() > 1
+            || word.len() >= 6 && word.iter().all(u8::is_ascii_hexdigit)
+            // A host's name.
+            || name[..dot].ends_with(b".log")
+    };
+    let is_known = || {
+        is_among(word, &RECORD_EXTENSIONS)
+            || is_among(word, &ODD_EXTENSIONS)
+            || is_among(
+                word,
+                &["avro", "html", "orc", "parquet", "seq", "xml", "xz", "zip"],
+            )
+            || is_codec(&name[dot..])
+    };
+    if dot > 0 && is_word && (!is_id() || is_known()) {
+        dot
+    } else {
+        name.len()
+    }
+}
+
+/// Whether a text file of this name is taken to be a run of records: a log, a table, or a job's
+/// part with no extension.
+pub fn is_for_records(name: &OsStr) -> bool {
+    let extension = without_codec(extension(name));
+    (extension.strip_prefix('.')).is_none_or(|word| is_among(word.as_bytes(), &RECORD_EXTENSIONS))
+}
+
+/// Whether `word` stands after one of a name's dots.
+pub fn has_part(name: &OsStr, word: &str) -> bool {
+    let mut parts = name.as_bytes().split(|&byte| byte == b'.').skip(1);
+    parts.any(|part| is_among(part, &[word]))
+}
+
+/// An [`extension`] without a codec that only describes what is inside, as in `.snappy.parquet`.
+pub fn without_inner_codec(extension: &str) -> &str {
+    match extension.rfind('.') {
+        Some(last) if is_codec(&extension.as_bytes()[..last]) => &extension[last..],
+        _ => extension,
+    }
 }
 
 /// An [`extension`] without the part that names a codec.
@@ -155,6 +255,13 @@ mod tests {
             ("000000_0", ""),
             ("FlumeData.1700000000", ""),
             (".profile", ""),
+            ("E2AB.2026-01-01-00.cfcd2084.gz", ".gz"),
+            ("E2AB.2026-01-01-00.abcdefab.gz", ".gz"),
+            ("access.log.web07", ""),
+            ("access.log.alpha", ""),
+            ("access.log.gz", ".log.gz"),
+            ("access.log.sha256", ".sha256"),
+            ("song.mp3", ".mp3"),
         ] {
             assert_eq!(super::extension(name.as_ref()), extension, "{name}");
         }

@@ -57,7 +57,7 @@ impl Location {
     /// Whether a reader finds `count` records in it. Its format [counts](Format::counts_records).
     pub(crate) fn has_records(&self, format: Format, count: u64) -> Result<bool> {
         match format::count_records(format, &self.input()?) {
-            Err(error) if error.is(ErrorKind::BadData) => Ok(false),
+            Err(error) if error.is_about_content() => Ok(false),
             found => Ok(found? == count),
         }
     }

@@ -1,14 +1,19 @@
-//! Finding where the small files are, from listings alone.
+//! Finding where the small files are, from listings and the first bytes of a few files.
 
+use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::plan::{self, Grouper, Item, Layout};
+use crate::format::{Name, Reading};
+use crate::plan::{self, Group, Grouper, Item, Layout};
+use crate::scan::protected::{self, Protected};
 use crate::scan::{self, Filter, Listing, Root, tables};
-use crate::{Control, ErrorKind, Failure, Result, Selection, SmallBelow, Stores};
+use crate::{Control, Error, ErrorKind, Failure, Result, Selection, SmallBelow, Stores};
 use crate::{FormatOptions, format, pipeline, threads};
 
 /// The histogram's classes end at 1 KB, 4 KB, 16 KB, and so on; the last has no end.
 const CLASSES: u32 = 12;
+/// How many files are opened, of each group that could be merged.
+const SAMPLED: usize = 4;
 
 /// The options of [`survey`].
 #[derive(Clone, Debug, Default)]
@@ -75,7 +80,8 @@ pub struct HotSpot {
     pub files_saved: u64,
 }
 
-/// Reckons what compaction in place would save. No file is opened, so formats go by their names.
+/// Reckons what compaction in place would save. A few files of each directory and extension are
+/// opened, and stand for the rest.
 pub fn survey(options: &SurveyOptions, stores: &Stores, control: &Control) -> Result<Survey> {
     let roots = options
         .selection
@@ -111,7 +117,17 @@ pub fn survey(options: &SurveyOptions, stores: &Stores, control: &Control) -> Re
         unlisted: unlisted.collect(),
         ..Survey::default()
     };
-    reckon(&listing, &mut survey)?;
+    let intent = protected::Intent {
+        removes: true,
+        ..Default::default()
+    };
+    pool.install(|| {
+        reckon(
+            &listing,
+            &protected::find(&roots, &listing, intent)?,
+            &mut survey,
+        )
+    })?;
     Ok(survey)
 }
 
@@ -130,7 +146,7 @@ fn histogram(listing: &Listing) -> Vec<Bucket> {
     buckets
 }
 
-fn reckon(listing: &Listing, survey: &mut Survey) -> Result<()> {
+fn reckon(listing: &Listing, protected: &Protected, survey: &mut Survey) -> Result<()> {
     let mut dirs = vec![HotSpot::default(); listing.dirs.len()];
     for file in &listing.files {
         dirs[file.dir as usize].files += 1;
@@ -139,12 +155,25 @@ fn reckon(listing: &Listing, survey: &mut Survey) -> Result<()> {
     let small = listing
         .ids()
         .filter(|&id| listing.file(id).version.size < survey.small_below);
+    survey.small_files = small.clone().count() as u64;
+    let is_data = |id: &_| {
+        protected
+            .get(id)
+            .is_none_or(|p| !p.error.is(ErrorKind::Refused))
+    };
     let guess = |id| format::guess(&listing.file(id).name, &FormatOptions::default());
-    let items = small.map(|id| (Item::whole(id), guess(id)));
-    for group in Grouper::new(Layout::KeepDirs, None, true)?
-        .group(listing, items, false)
-        .0
-    {
+    let items = small.filter(is_data).map(|id| (Item::whole(id), guess(id)));
+    let (mut groups, _) = Grouper::new(Layout::KeepDirs, None, true)?.group(listing, items, false);
+    groups.retain(|group| group.items.len() > 1);
+    let obstacles = groups
+        .par_iter()
+        .map(|group| obstacle(group, listing, protected));
+    for (group, obstacle) in groups.iter().zip(obstacles.collect::<Vec<_>>()) {
+        match obstacle {
+            Some(error) if error.is(ErrorKind::Refused) => continue,
+            Some(error) => drop(survey.refusal.get_or_insert(error.to_string())),
+            None => {}
+        }
         let sizes: Vec<_> = group.items.iter().map(|item| item.size(listing)).collect();
         let outputs = plan::fewest_outputs(&sizes, survey.cap);
         let (saved, blocks) = (
@@ -152,7 +181,6 @@ fn reckon(listing: &Listing, survey: &mut Survey) -> Result<()> {
             sizes.iter().filter(|&&s| s > 0).count(),
         );
         dirs[listing.file(group.items[0].file).dir as usize].files_saved += saved;
-        survey.small_files += sizes.len() as u64;
         survey.files_saved += saved;
         survey.objects_saved += saved + (blocks as u64).saturating_sub(outputs);
     }
@@ -167,4 +195,59 @@ fn reckon(listing: &Listing, survey: &mut Survey) -> Result<()> {
     survey.directories = named.collect();
     (survey.directories).sort_by(|a, b| (b.files_saved, &a.path).cmp(&(a.files_saved, &b.path)));
     Ok(())
+}
+
+/// Why a group would not be compacted: [`Refused`](ErrorKind::Refused) if its files would be
+/// skipped, and otherwise why the run would fail. A damaged file is left to the run.
+fn obstacle(group: &Group, listing: &Listing, protected: &Protected) -> Option<Error> {
+    let named = |item: &Item, error: &Error| error.clone().context(listing.location(item.file));
+    let mut items = group.items.iter();
+    if let Some(error) = items.find_map(|item| Some(named(item, &protected.get(&item.file)?.error)))
+    {
+        return Some(error);
+    }
+    let open = |item: &Item| {
+        let (dir, base) = (
+            &listing.dir_of(item.file).relative,
+            &listing.file(item.file).name,
+        );
+        let reading = Reading {
+            in_place: true,
+            not_managed: false,
+            ..Reading::WHOLE
+        };
+        let (input, options) = (
+            listing.location(item.file).input()?,
+            FormatOptions::default(),
+        );
+        let mut source = format::open(Name { dir, base }, input, &options, reading)?;
+        if source.kind().is_table() && source.kind().is_settled() {
+            source.next_piece()?;
+        }
+        Ok(source.kind().clone())
+    };
+    let sampled: Vec<_> = group
+        .items
+        .iter()
+        .step_by(group.items.len().div_ceil(SAMPLED))
+        .collect();
+    let mut kinds: Vec<Result<_>> = sampled.iter().map(|item| open(item)).collect();
+    let found: Vec<_> = kinds
+        .iter()
+        .flatten()
+        .map(|kind| (kind.clone(), 1))
+        .collect();
+    let opened = kinds.iter_mut().filter(|kind| kind.is_ok());
+    (opened.zip(format::settle(&found, &[]))).for_each(|(kind, settled)| *kind = settled);
+
+    let errors = sampled.iter().zip(&kinds);
+    let errors = errors.filter_map(|(item, kind)| Some(named(item, kind.as_ref().err()?)));
+    let (skips, failures): (Vec<_>, Vec<_>) = errors.partition(|e| e.is(ErrorKind::Refused));
+    let doubt = failures
+        .into_iter()
+        .find(|error| error.is(ErrorKind::Unsupported));
+    doubt.or(skips
+        .first()
+        .filter(|_| skips.len() == sampled.len())
+        .cloned())
 }

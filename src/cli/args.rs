@@ -145,7 +145,7 @@ impl Common {
 
 #[derive(Args)]
 pub struct ErrorDirArgs {
-    /// Move bad files here, each with its reason [default: report them, and leave them]
+    /// Move damaged files here, each with its reason [default: report them, and leave them]
     #[arg(long, value_name = "DIR", hide_short_help = true)]
     pub error_dir: Option<OsString>,
 }

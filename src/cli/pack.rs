@@ -120,13 +120,22 @@ struct FormatArgs {
     #[arg(long, value_name = "CODEC[:LEVEL]", value_parser = values::compression)]
     #[arg(hide_short_help = true)]
     compress: Option<(Codec, Option<i32>)>,
-    /// Whether CSV files have a header [default: as the evidence shows]
+    /// Whether text files have a header [default: as the evidence shows]
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new())]
     #[arg(hide_possible_values = true, hide_short_help = true)]
     header: Option<bool>,
-    /// How many lines a CSV header takes, with any title above it
+    /// How many lines a header takes, with any title above it
     #[arg(long, value_name = "N", hide_short_help = true)]
     header_lines: Option<usize>,
+    /// How many lines at the end of each text file are a trailer, and no rows
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    footer_lines: Option<usize>,
+    /// Merge tables whose rows differ in their number of cells
+    #[arg(long, hide_short_help = true)]
+    ragged: bool,
+    /// Drop this key from the metadata of record files, so that they may differ in it; repeatable
+    #[arg(long, value_name = "KEY", hide_short_help = true)]
+    ignore_metadata: Vec<String>,
 }
 
 #[derive(Args)]
@@ -141,6 +150,12 @@ struct RunArgs {
     /// With --in-place, take files under this size or share of -size [default: 75%]
     #[arg(long, value_name = "SIZE", value_parser = values::small_below, hide_short_help = true)]
     small_below: Option<SmallBelow>,
+    /// Say that files with Hive's names, such as 000000_0, are no buckets, and may be removed
+    #[arg(long, hide_short_help = true)]
+    not_bucketed: bool,
+    /// Say that no catalog or index counts on the files, where something only suggests so
+    #[arg(long, hide_short_help = true)]
+    not_managed: bool,
     /// Keep the manifests under this directory, away from the outputs
     #[arg(long, value_name = "DIR", hide_short_help = true)]
     state_dir: Option<OsString>,
@@ -184,12 +199,17 @@ impl PackArgs {
                 level: formats.compress.and_then(|(_, level)| level),
                 header: formats.header,
                 header_lines: formats.header_lines,
+                footer_lines: formats.footer_lines,
+                ragged: formats.ragged,
+                ignore_metadata: formats.ignore_metadata,
                 events: None,
             },
             sources: running.sources,
             error_dir: running.errors.error_dir,
             in_place: self.in_place,
             small_below: running.small_below,
+            not_bucketed: running.not_bucketed,
+            not_managed: running.not_managed,
             overwrite: outputs.overwrite,
             dry_run: self.dry_run,
             state_dir: running.state_dir,

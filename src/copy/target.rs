@@ -99,11 +99,12 @@ impl Inspector<'_> {
             }
         }
         for (name, entry) in found {
-            match names::is_staged(&name) {
-                true => findings.litter.push(path.join(name)),
-                // A claim is the only copy of some file.
-                false if names::is_claim(&name) => {}
-                false => findings.extra.push((path.join(name), entry.kind)),
+            let found = path.join(&name);
+            // A claim is the only copy of some file, and another ledger's recovery needs its outputs.
+            if names::is_staged_by(&self.root.path, &self.root.path.join(&found)) {
+                findings.litter.push(found);
+            } else if !names::is_staged(&name) && !names::is_claim(&name) {
+                findings.extra.push((found, entry.kind));
             }
         }
         let below = (subdirs.into_par_iter()).map(|(path, state)| self.visit(&path, state));

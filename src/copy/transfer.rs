@@ -140,6 +140,7 @@ impl Job<'_> {
             disposing: false,
             closed_only: true,
             in_place: false,
+            not_managed: true,
             quiet_period: Duration::ZERO,
             bandwidth: options.total_bandwidth(files),
             threads: thread_count(options.copiers.or(many), remote),

@@ -26,8 +26,13 @@ pub struct Reading<'a> {
     /// Someone has the file open for writing. Lines of text stop at the last line end; any other
     /// format fails with [`Changed`](crate::ErrorKind::Changed).
     pub growing: bool,
-    /// The source is to be removed, so data that is only copied is decompressed to check it.
+    /// The source is to be removed, so every line of JSON is parsed, and not only the last.
     pub thorough: bool,
+    /// The output is to take the source's place, so only a file that is known to be a run of
+    /// records is taken. Any other is [`Refused`](crate::ErrorKind::Refused).
+    pub in_place: bool,
+    /// A file may be taken even if its content says that a table format wrote it.
+    pub not_managed: bool,
     /// What an earlier look at this file found, after [`settle`](super::settle).
     pub known: Option<&'a Kind>,
 }
@@ -39,6 +44,8 @@ impl Reading<'_> {
         cut_under: None,
         growing: false,
         thorough: false,
+        in_place: false,
+        not_managed: true,
         known: None,
     };
 
@@ -54,7 +61,7 @@ impl Reading<'_> {
 /// One opened input file. Errors in its content are [`BadData`](crate::ErrorKind::BadData) and
 /// give the cause without the path, which the writer adds.
 pub trait Source: Send {
-    /// The sources that this one may share an output with.
+    /// The sources that this one may share an output with. A later piece can change it.
     fn kind(&self) -> &Kind;
 
     /// The merger for outputs whose first source is this one.
@@ -121,6 +128,11 @@ pub trait Merger: Send + Sync {
     /// Encodes one or more pieces. On [`BadData`](crate::ErrorKind::BadData) the writer finds the
     /// source at fault by encoding each alone.
     fn encode(&self, pieces: &[Piece]) -> Result<Block>;
+
+    /// Decodes a piece, if its source has left that to [`encode`](Self::encode).
+    fn check(&self, _piece: &Piece) -> Result<()> {
+        Ok(())
+    }
 
     /// Cuts an adapted piece at the last record end within `limit` bytes of its data, or failing
     /// that at the first one. `None` if there is no record end inside it.

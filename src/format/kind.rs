@@ -1,4 +1,4 @@
-//! What may share an output, and what the user can say about it.
+//! What may share an output.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -7,10 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::text::csv;
-use crate::{Error, Result};
-
-/// The most lines that a header may take.
-const MOST_HEADER_LINES: usize = 1000;
+use super::{Heading, Signature};
 
 /// How the sources in an output are joined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -119,50 +116,6 @@ impl fmt::Display for Codec {
     }
 }
 
-/// The user's choices about formats. The default recognises each file and keeps its codec.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FormatOptions {
-    /// Treat every file as this format, or put every file whole into this container.
-    pub format: Option<Format>,
-    /// The outputs' codec.
-    pub compress: Option<Codec>,
-    /// The codec's level.
-    pub level: Option<i32>,
-    /// Whether CSV files have a header.
-    pub header: Option<bool>,
-    /// How many lines a CSV header takes, titles above it included.
-    pub header_lines: Option<usize>,
-    /// Take every line of every file as an event, as Flume does.
-    pub events: Option<super::EventOptions>,
-}
-
-impl FormatOptions {
-    /// Fails with [`Usage`](crate::ErrorKind::Usage) if the choices make no sense together.
-    pub fn check(&self) -> Result<()> {
-        (self.events.iter()).try_for_each(|events| events.decoder().map(drop))?;
-        let codec = self.compress.unwrap_or_default();
-        let about_header = self.header.is_some() || self.header_lines.is_some();
-        let problem = match (self.level, codec.levels(), self.header_lines, self.format) {
-            (Some(_), None, ..) => format!("--compress {codec} takes no level"),
-            (Some(level), Some(levels), ..) if !levels.contains(&level) => {
-                let (low, high) = levels.into_inner();
-                format!("--compress {codec} takes a level from {low} to {high}, not {level}")
-            }
-            (_, _, Some(lines), _) if !(1..=MOST_HEADER_LINES).contains(&lines) => format!(
-                "--header-lines takes 1 to {MOST_HEADER_LINES}; for no header pass --header no"
-            ),
-            (_, _, Some(_), _) if self.header == Some(false) => {
-                "--header-lines contradicts --header no".into()
-            }
-            (.., Some(format)) if about_header && !format.is_table() => {
-                format!("--header and --header-lines are for CSV and TSV, not --format {format}")
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::usage(problem))
-    }
-}
-
 /// Sources share an output only if their kinds are equal, or one [fits](Kind::fits) the other.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Kind {
@@ -170,9 +123,9 @@ pub struct Kind {
     pub format: Format,
     /// The output's codec.
     pub codec: Codec,
-    /// Whatever else must agree, such as columns or a schema, as text that a person can compare.
-    /// `None` if nothing must, or in a guess from a file's name.
-    pub signature: Option<Arc<str>>,
+    /// Whatever else must agree, such as columns or a schema. `None` if nothing must, or in a
+    /// guess from a file's name.
+    pub signature: Option<Arc<Signature>>,
 }
 
 impl Kind {
@@ -190,25 +143,66 @@ impl Kind {
         self.codec == Codec::None && !self.format.counts_records()
     }
 
+    /// The same format and codec, with another signature.
+    pub(super) fn signed(&self, signature: Option<Signature>) -> Self {
+        let signature = signature.map(Arc::new);
+        Self { signature, ..*self }
+    }
+
+    pub(super) fn table(&self) -> Option<&csv::Signature> {
+        match self.signature.as_deref()? {
+            Signature::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    /// Whether this is CSV, TSV, or other text that has a header.
+    pub fn is_table(&self) -> bool {
+        self.format.is_table() || self.table().is_some()
+    }
+
+    /// How a table starts, if that is known.
+    pub fn heading(&self) -> Option<Heading> {
+        self.table()?.heading()
+    }
+
     /// False if the file alone does not tell how to read it, so that it waits for
     /// [`settle`](super::settle).
     pub fn is_settled(&self) -> bool {
-        match self.format {
-            Format::Csv | Format::Tsv => csv::is_settled(self),
-            Format::Parquet => !super::records::lacks_codec(self),
-            _ => true,
-        }
+        self.table().is_none_or(csv::Signature::is_settled)
     }
 
     /// Whether this is a table with no rows and no header. It [fits](Self::fits) any other table,
     /// so it should start an output only if there is none.
     pub fn is_blank(&self) -> bool {
-        csv::is_blank(self)
+        self.table().is_some_and(csv::Signature::is_blank)
+    }
+
+    fn is_joined_like(&self, other: &Self) -> bool {
+        (self.format, self.codec) == (other.format, other.codec)
     }
 
     /// Whether a source of this kind, as it is opened, can go into an output of kind `output`.
     pub fn fits(&self, output: &Self) -> bool {
-        self == output || csv::fits(self, output) || super::records::fits(self, output)
+        let signatures = self.signature.as_deref().zip(output.signature.as_deref());
+        self == output
+            || self.is_joined_like(output)
+                && (self.is_blank() || signatures.is_some_and(|(own, output)| own.fits(output)))
+    }
+
+    /// Whether [`settle`](super::settle) may yet give this kind and `other` one output.
+    pub fn may_join(&self, other: &Self) -> bool {
+        let signatures = self.signature.as_deref().zip(other.signature.as_deref());
+        self.is_joined_like(other)
+            && (!self.is_settled() || signatures.is_some_and(|(a, b)| a.unite(b).is_some()))
+    }
+
+    /// The metadata keys that keep this kind apart from `other`, if nothing else does.
+    pub fn differing_keys(&self, other: &Self) -> Vec<String> {
+        match (&self.signature, &other.signature) {
+            (Some(own), Some(theirs)) if self.is_joined_like(other) => own.differing_keys(theirs),
+            _ => Vec::new(),
+        }
     }
 
     /// What readers expect an output's name to end in, such as `.csv.gz`.
@@ -246,6 +240,11 @@ impl Format {
     /// Whether this is CSV or TSV.
     pub(crate) fn is_table(self) -> bool {
         matches!(self, Self::Csv | Self::Tsv)
+    }
+
+    /// Whether its files can have a header.
+    pub(crate) fn may_be_table(self) -> bool {
+        self.is_table() || self == Self::Text
     }
 
     /// Whether outputs hold each source whole and by name.

@@ -8,8 +8,10 @@ pub mod container;
 mod contract;
 mod input;
 mod kind;
+mod options;
 mod place;
 mod records;
+mod signature;
 mod text;
 
 use std::ffi::OsStr;
@@ -18,9 +20,12 @@ use std::path::Path;
 
 pub use contract::{Assembler, Block, Merger, Out, Piece, Reading, Source};
 pub use input::{CHUNK, Input, Stored};
-pub use kind::{Codec, Format, FormatOptions, Kind};
+pub use kind::{Codec, Format, Kind};
+pub use options::FormatOptions;
 pub use place::{Edits, LineEnd, LineEnds, Place, Utf16};
 pub use records::count as count_records;
+pub use signature::{Signature, settle};
+pub use text::csv::Heading;
 pub use text::events::{EventOptions, EventValue};
 
 use self::text::recognise::Claim;
@@ -84,25 +89,45 @@ pub fn open(
     if let Some(container) = container::kind(options) {
         return container::open(container, name, input, options, reading);
     }
-    if let Some(format) = records::recognise(name.base, &input, options)? {
-        return records::open(format, input, options, reading);
+    let joins_bytes = options.format == Some(Format::Raw);
+    if joins_bytes && !reading.in_place {
+        return text::open(name, input, options, reading);
     }
-    text::open(name, input, options, reading)
+    match records::recognise(name.base, &input, options)? {
+        Some(format) => records::open(format, input, options, reading),
+        None => text::open(name, input, options, reading),
+    }
 }
 
-/// Decides what single files left open, such as whether a CSV's first row is a header.
-///
-/// `found` has each kind that [open](Kind::is_settled) files of one output directory turned out to
-/// be, with the number of files. The answer has, for each, the kind to read those files as
-/// ([`Reading::known`]), or why they fail. `taken` has the kinds already being written there.
-pub fn settle(found: &[(Kind, usize)], taken: &[Kind]) -> Vec<Result<Kind>> {
-    let tables = text::csv::Set::of(found, taken);
-    let settle = |(kind, _): &(Kind, usize)| match kind.format {
-        Format::Csv | Format::Tsv => tables.settle(kind),
-        Format::Parquet => Ok(records::lend_codec(kind, taken)),
-        _ => Ok(kind.clone()),
+/// Decodes every record of a finished output. An error [about its content](crate::Error::is_about_content)
+/// means that readers would fail on it.
+pub fn check_output(format: Format, codec: Codec, output: Input) -> Result<()> {
+    if !format.merges_records() && format != Format::Jsonl {
+        return Ok(());
+    }
+    let signature = None;
+    let name = Kind {
+        format,
+        codec,
+        signature,
+    }
+    .extension();
+    let (dir, base) = (Path::new(""), OsStr::new(&name));
+    let reading = Reading {
+        thorough: true,
+        ..Reading::WHOLE
     };
-    found.iter().map(settle).collect()
+    let mut source = open(
+        Name { dir, base },
+        output,
+        &FormatOptions::default(),
+        reading,
+    )?;
+    let merger = source.merger()?;
+    while let Some(piece) = source.next_piece()? {
+        merger.check(&piece)?;
+    }
+    source.finish().map(drop)
 }
 
 /// Calls `each` with the index and the original content of every place in a finished output.

@@ -15,6 +15,13 @@ pub struct Edits {
         with = "crate::spell::bytes"
     )]
     pub dropped: Bytes,
+    /// Bytes dropped from its end: a footer.
+    #[serde(
+        default,
+        skip_serializing_if = "Bytes::is_empty",
+        with = "crate::spell::bytes"
+    )]
+    pub footer: Bytes,
     /// Bytes added at its end: a line terminator.
     #[serde(
         default,
@@ -22,7 +29,7 @@ pub struct Edits {
         with = "crate::spell::bytes"
     )]
     pub added: Bytes,
-    /// The source is UTF-16 and the output UTF-8. `dropped` is as the source spells it.
+    /// The source is UTF-16 and the output UTF-8. `dropped` and `footer` are as the source spells them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub utf16: Option<Utf16>,
     /// What its CSV rows ended in, if the output's end in something else.
@@ -76,6 +83,9 @@ pub struct LineEnds {
     pub separator: char,
     /// Whether a backslash escapes a quote.
     pub backslash: bool,
+    /// Whether quotes are data like any other character.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unquoted: bool,
     /// Each terminator in turn, with the number of rows that it ends.
     pub runs: Vec<(LineEnd, u64)>,
 }
@@ -91,9 +101,10 @@ impl Edits {
     pub fn absorb(&mut self, next: &Self) -> bool {
         // A converted piece is turned back in memory, so it must stay as small as it is.
         let converted = self.converts() || next.converts();
-        let seamless = self.added.is_empty() && next.dropped.is_empty() && !converted;
+        let between = [&self.added, &self.footer, &next.dropped];
+        let seamless = between.iter().all(|bytes| bytes.is_empty()) && !converted;
         if seamless {
-            self.added = next.added.clone();
+            (self.added, self.footer) = (next.added.clone(), next.footer.clone());
         }
         seamless
     }

@@ -63,10 +63,10 @@ fn remaining(ledger: &Ledger, found: &Manifest) -> Result<Vec<Stretch>> {
     let mut tables = Vec::<OutputRecord>::new();
     manifest::read(&ledger.file(found), None, &mut |entry| {
         if let Entry::Output(output) = &entry
-            && output.table.is_some()
+            && output.heading.is_some()
         {
             tables.retain(|old| {
-                (old.path.parent(), &old.table) != (output.path.parent(), &output.table)
+                (old.path.parent(), &old.heading) != (output.path.parent(), &output.heading)
             });
             tables.insert(0, (**output).clone());
             tables.truncate(TABLES);

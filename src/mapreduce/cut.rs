@@ -143,6 +143,7 @@ mod tests {
             .into(),
             has_sidecar: false,
             rank: 0,
+            replicas: 0,
         };
         let listing = Listing {
             files: (0..1000).map(file).collect(),

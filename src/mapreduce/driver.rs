@@ -293,8 +293,9 @@ impl<'a> Driver<'a> {
                 Err(error) if error.is(ErrorKind::Denied) => return Ok(Vec::new()),
                 entries => entries?.into_iter(),
             };
-            let staged = entries.filter(|entry| names::is_staged(&entry.name));
-            Ok(staged.map(|entry| dir.path.join(entry.name)).collect())
+            let paths = entries.map(|entry| dir.path.join(entry.name));
+            let staged = paths.filter(|path| names::is_staged_by(&root.path, path));
+            Ok(staged.collect())
         };
         let found: Vec<Vec<_>> = dirs.into_par_iter().map(of_dir).collect::<Result<_>>()?;
         Ok(found.concat())

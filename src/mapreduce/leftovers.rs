@@ -88,7 +88,7 @@ impl Leftovers {
         let dir = self.root.join(&receipt.dir);
         for output in receipt.units.iter_mut().flat_map(|unit| &mut unit.outputs) {
             let old = dir.join(names::staged(&output.id));
-            output.id = names::fresh_id();
+            output.id = names::output_id(&self.root.path, &dir.path);
             old.rename_to(&dir.join(names::staged(&output.id)).path)?;
             self.paths.remove(&old.path);
         }

@@ -125,6 +125,7 @@ impl Order {
                 access: self.accesses[access].clone(),
                 has_sidecar: false,
                 rank: 0,
+                replicas: 0,
             });
         }
         (self.task.items.iter_mut()).for_each(|item| item.file += first_file);

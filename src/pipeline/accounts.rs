@@ -16,6 +16,7 @@ pub enum Routine {
     Rejected,
     NotSmall,
     NoGain,
+    Unlike,
     Marker,
     NotOffered,
     Unfilled,
@@ -29,6 +30,9 @@ impl Routine {
             Self::Rejected => "in the error directory",
             Self::NotSmall => "not small",
             Self::NoGain => "not worth merging yet",
+            Self::Unlike => {
+                "no other small file in its directory has its kind, extension, owner and mode"
+            }
             Self::Marker => "a _SUCCESS or checksum file",
             Self::NotOffered => "not ready",
             Self::Unfilled => "waiting for a full output",

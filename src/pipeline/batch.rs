@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use super::accounts::{Fate, Routine};
 use super::claiming::Claimed;
-use super::kinds::Kinds;
 use super::{OutputSummary, Run, Summary, records, refusals};
 use crate::format::Kind;
 use crate::ledger::{self, ManifestWriter, Outcome, Role, Staged};
@@ -46,7 +45,6 @@ pub struct Batch {
     pub again: Vec<(PathBuf, Kind, Item)>,
     /// Those of them that an undone commit has renamed and put back.
     pub put_back: Vec<FileId>,
-    pub kinds: Kinds,
     cut: BTreeSet<FileId>,
     held_back: u64,
 }
@@ -101,6 +99,8 @@ fn items_of<'a>(members: impl Iterator<Item = &'a Member>) -> Vec<Item> {
 
 impl Run<'_, '_> {
     pub(super) fn take(&mut self, batch: &mut Batch, task: &Task, unit: Unit) -> Result<()> {
+        let is_other = |aside: &Aside| matches!(aside, Aside::Stray(kind) if *kind != unit.kind);
+        let has_others = unit.aside.iter().any(|(_, aside)| is_other(aside));
         for (item, aside) in unit.aside {
             match aside {
                 Aside::Stray(kind) => batch.again.push((task.target.dir.clone(), kind, item)),
@@ -113,10 +113,15 @@ impl Run<'_, '_> {
         if self.job.options.in_place {
             let items = items_of(unit.outputs.iter().flat_map(|output| &output.members));
             if items.len() <= unit.outputs.len() && items.iter().all(Item::is_whole) {
-                (items.iter()).for_each(|item| {
-                    self.accounts
-                        .settle(item.file, Fate::Routine(Routine::NoGain))
-                });
+                let why = if has_others {
+                    Routine::Unlike
+                } else {
+                    Routine::NoGain
+                };
+                for item in items {
+                    self.accounts.settle(item.file, Fate::Routine(why));
+                }
+                self.kinds.add(&task.target.dir, &unit.kind);
                 return Ok(());
             }
         }
@@ -145,7 +150,7 @@ impl Run<'_, '_> {
                 members: written.members,
             });
         }
-        batch.kinds.add(&task.target.dir, &unit.kind);
+        self.kinds.add_written(&task.target.dir, &unit.kind);
         batch.began.get_or_insert_with(Instant::now);
         if batch.is_due() && !self.job.options.overwrite {
             self.commit(batch)?;

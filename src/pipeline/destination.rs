@@ -134,7 +134,7 @@ impl<'a> Destination<'a> {
         }
     }
 
-    /// Unfinished outputs of runs that died. Only the holder of the lock may remove them.
+    /// The unfinished outputs of any ledger.
     pub fn litter(&self) -> impl Iterator<Item = PathBuf> {
         self.dirs.iter().flat_map(|(dir, entries)| {
             let staged = entries.keys().filter(|name| names::is_staged(name));
@@ -208,34 +208,56 @@ impl<'a> Destination<'a> {
         self.numbers.entry(key).or_default().1.insert(number);
     }
 
-    /// Whatever the user or the sources say, a name ends in its codec's extension if readers need it,
-    /// and a record file's never ends as another format's would.
+    /// Whatever the user or the sources say, a name does not end as another format's or codec's would.
     fn ending(&self, target: &Target, kind: &Kind) -> String {
-        if let Some((_, ending)) = &target.affixes {
-            return ending.clone();
+        let is_recompressed = self.options.formats.compress.is_some();
+        match (&target.affixes, &target.inherits, &self.options.suffix) {
+            (Some((_, ending)), ..) => ending.clone(),
+            (_, Some((extension, _)), _) if is_recompressed => {
+                names::without_codec(extension) + &codec_extension(kind)
+            }
+            (_, Some((extension, _)), _) => extension.clone(),
+            (.., Some(suffix)) => truthful(suffix, kind),
+            _ => kind.extension(),
         }
-        let natural = kind.extension();
-        let codec = &natural[names::without_codec(&natural).len()..];
-        let recompressed = self.options.formats.compress.is_some() && !kind.format.merges_records();
-        match (&target.inherits, &self.options.suffix) {
-            (Some((extension, _)), _) if recompressed => names::without_codec(extension) + codec,
-            (Some((extension, _)), _) => extension.clone(),
-            (None, Some(suffix)) => match suffix.find('.') {
-                Some(_) if kind.format.merges_records() => {
-                    match format::guess(suffix.as_ref(), &Default::default()).format {
-                        claimed if claimed == kind.format || claimed == Format::Text => {
-                            suffix.clone()
-                        }
-                        _ => suffix.clone() + &natural,
-                    }
-                }
-                Some(dot) => {
-                    [&suffix[..dot], &names::without_codec(&suffix[dot..]), codec].concat()
-                }
-                None => suffix.clone() + &natural,
-            },
-            (None, None) => natural,
+    }
+}
+
+/// Empty for a format that is compressed within.
+fn codec_extension(kind: &Kind) -> String {
+    let natural = kind.extension();
+    natural[names::without_codec(&natural).len()..].to_owned()
+}
+
+/// `suffix` with its codec corrected, and with the right extension after one that misleads.
+fn truthful(suffix: &str, kind: &Kind) -> String {
+    let Some(dot) = suffix.find('.') else {
+        return suffix.to_owned() + &kind.extension();
+    };
+    let bare = suffix[..dot].to_owned() + &names::without_codec(&suffix[dot..]);
+    let claimed = format::guess(bare.as_ref(), &Default::default()).format;
+    let last = bare
+        .rsplit('.')
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    let is_true = match claimed {
+        Format::Text if last == "seq" => {
+            !kind.format.merges_records() || kind.extension() == ".seq"
         }
+        Format::Text => {
+            !["7z", "br", "lzma", "lzo", "tar", "tgz", "xz", "zip"].contains(&&last[..])
+        }
+        _ if claimed.merges_records() => claimed == kind.format,
+        Format::Jsonl if kind.format == Format::Json => true,
+        // The user may know of plain text that it is a table or JSON.
+        _ => claimed == kind.format || matches!(kind.format, Format::Text | Format::Raw),
+    };
+    match kind.format {
+        _ if is_true => bare + &codec_extension(kind),
+        Format::Text => bare + ".txt" + &codec_extension(kind),
+        Format::Raw | Format::Har => bare + ".bin" + &codec_extension(kind),
+        _ => bare + &kind.extension(),
     }
 }
 

@@ -1,16 +1,16 @@
 //! Disposing of sources that are in outputs already.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
-use super::Run;
 use super::accounts::Fate;
 use super::claiming::Claimed;
-use crate::ledger::{Entry, Role, Unit};
+use super::{Job, Run, Sources};
+use crate::ledger::{Entry, OutputRecord, Role, Unit};
 use crate::scan::FileId;
 use crate::write::{Aside, why_wait};
-use crate::{Error, Result};
+use crate::{Error, Result, format};
 
 /// Sources in one commit.
 const BATCH: usize = 50_000;
@@ -34,30 +34,11 @@ impl Run<'_, '_> {
             }
         };
         let mut files: Vec<_> = files.filter(is_ready).collect();
-        let damaged = self.damaged_holders(&files)?;
+        let unsound = self.unsound_holders(&files)?;
         for &file in &files {
-            let outputs = &self.history.outputs;
-            if self
-                .history
-                .holders(file)
-                .map(|holder| &outputs[holder].record)
-                .any(|record| record.superseded && !record.delivered)
-            {
-                self.accounts.skip(
-                    file,
-                    "packed, but not removed: its output has been compacted, and cannot be checked",
-                );
-            } else if let Some(holder) = self
-                .history
-                .holders(file)
-                .find(|holder| damaged.contains(holder))
-            {
-                let output = self.job.root.join(&outputs[holder].record.path);
-                let cause = format!(
-                    "it stays, since its output {output} is damaged; remove that to pack it again"
-                );
-                self.accounts
-                    .leave(file, Aside::Failed(Error::bad_data(cause)));
+            let mut holders = self.history.holders(file);
+            if let Some(aside) = holders.find_map(|holder| unsound.get(&holder)) {
+                self.accounts.leave(file, aside.clone());
             }
         }
         files.retain(|&file| self.accounts.fate(file) == fate);
@@ -66,7 +47,8 @@ impl Run<'_, '_> {
             .try_for_each(|files| self.dispose(files))
     }
 
-    fn damaged_holders(&self, files: &[FileId]) -> Result<HashSet<usize>> {
+    /// The outputs of `files` that cannot stand in for them, each with what that means for its sources.
+    fn unsound_holders(&self, files: &[FileId]) -> Result<HashMap<usize, Aside>> {
         let holders: BTreeSet<_> = files
             .iter()
             .flat_map(|&file| self.history.holders(file))
@@ -76,13 +58,8 @@ impl Run<'_, '_> {
         let check = |holder: usize| {
             job.control.check()?;
             let record = &outputs[holder].record;
-            let output = job.root.join(&record.path);
-            let sound = match output.matches(record.size, record.crc32)? {
-                true => (records.get(&record.id))
-                    .map_or(Ok(true), |&count| output.has_records(record.format, count))?,
-                false => record.delivered && !output.exists()?,
-            };
-            Ok((!sound).then_some(holder))
+            let aside = check_output(job, record, records.get(&record.id).copied())?;
+            Ok(aside.map(|aside| (holder, aside)))
         };
         holders
             .into_par_iter()
@@ -142,5 +119,42 @@ impl Run<'_, '_> {
         };
         let outcomes = ledger.commit(units, Vec::new(), true, |_, _| Ok(()))?;
         (outcomes.iter()).try_for_each(|outcome| self.book_claims(outcome, &claimed))
+    }
+}
+
+/// Why the sources of an output, which should have `count` records, must stay, if they must.
+fn check_output(job: &Job, record: &OutputRecord, count: Option<u64>) -> Result<Option<Aside>> {
+    let output = job.root.join(&record.path);
+    let stays = |cause: String| Ok(Some(Aside::Failed(Error::unsupported(cause))));
+    if output.matches(record.size, record.crc32)?
+        && count.map_or(Ok(true), |count| output.has_records(record.format, count))?
+    {
+        // A run that keeps its sources does not check them as closely.
+        return match format::check_output(record.format, record.codec, output.input()?) {
+            Err(error) if error.is_about_content() => stays(format!(
+                "it stays, since its output {output} cannot be read ({error}); remove that to \
+                 pack it again"
+            )),
+            checked => checked.map(|()| None),
+        };
+    }
+    if !record.superseded && output.exists()? {
+        return stays(format!(
+            "it stays, since its output {output} is damaged; remove that to pack it again"
+        ));
+    }
+    // A missing output does not show that anyone received it, so its sources may be the only copy.
+    let destroys = matches!(job.options.sources(), Sources::Delete | Sources::Trash);
+    if record.delivered && (record.superseded || !destroys) {
+        Ok(None)
+    } else if record.superseded {
+        let reason =
+            "packed, but not removed: its output has been compacted, and cannot be checked";
+        Ok(Some(Aside::Skipped(reason.into())))
+    } else {
+        stays(format!(
+            "it stays, since its output {output} has gone and this may be the only copy; if that \
+             output was received, give --sources move:DIR, and if not, deliver to another -opath"
+        ))
     }
 }

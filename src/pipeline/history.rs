@@ -7,7 +7,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::index::Index;
-use crate::format::Kind;
+use crate::format::Heading;
 use crate::ledger::{Amendments, Entry, Ledger, OutputRecord, OwnedOutput, Seen, SourceKey};
 use crate::plan::Item;
 use crate::scan::{FileId, Listing};
@@ -198,22 +198,16 @@ impl History {
         parts.filter(|part| self.outputs[part.output as usize].counts())
     }
 
-    /// The kinds of table that earlier runs wrote, by output directory.
-    pub fn tables(&self) -> HashMap<&Path, Vec<Kind>> {
-        let mut tables = HashMap::<_, Vec<_>>::new();
-        for Known { record, .. } in self
-            .outputs
-            .iter()
-            .filter(|known| known.record.table.is_some())
-        {
-            let dir = record.path.parent().unwrap_or(Path::new(""));
-            tables.entry(dir).or_default().push(Kind {
-                format: record.format,
-                codec: record.codec,
-                signature: record.table.clone(),
-            });
+    /// How the tables that earlier runs wrote start, by output directory.
+    pub fn headings(&self) -> HashMap<&Path, Vec<Heading>> {
+        let mut headings = HashMap::<_, Vec<_>>::new();
+        for Known { record, .. } in &self.outputs {
+            if let Some(heading) = &record.heading {
+                let dir = record.path.parent().unwrap_or(Path::new(""));
+                headings.entry(dir).or_default().push(heading.clone());
+            }
         }
-        tables
+        headings
     }
 
     /// The indexes of the outputs that hold any of `file`.

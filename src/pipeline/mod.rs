@@ -38,13 +38,15 @@ pub use summary::{Failure, OutputSummary, Skipped, Summary};
 
 use crate::ledger::{Amendments, Family};
 use crate::plan::Group;
+use crate::scan::protected::Protected;
 use crate::scan::{self, FileId, Listing, Section};
 use crate::storage::Stores;
-use crate::{Control, Result, show};
+use crate::{Control, Result, names, show};
 use accounts::Accounts;
 use destination::Destination;
 use history::{History, Recognised};
 use index::Index;
+use kinds::Kinds;
 
 /// Packs the selected files that no earlier run has packed.
 ///
@@ -79,6 +81,9 @@ struct Run<'a, 'j> {
     destination: Destination<'j>,
     /// The listed files that are outputs of some ledger.
     recognised: HashMap<FileId, Recognised>,
+    /// The listed files that someone else counts on.
+    protected: Protected,
+    kinds: Kinds,
     accounts: Accounts<'a>,
 }
 
@@ -139,7 +144,7 @@ impl Job<'_> {
             }
             run.accounts.announce(self.control);
             match self.options.dry_run {
-                true => run.preview(groups),
+                true => run.preview(groups)?,
                 false => run.execute(groups).and_then(|()| run.reject_failed())?,
             }
             run.report();
@@ -166,6 +171,7 @@ impl Run<'_, '_> {
             .destination
             .litter()
             .chain(staged.map(|file| file.path.clone()))
+            .filter(|path| names::is_staged_by(&self.job.root.path, path))
             .filter(|path| !self.job.engine().keeps(path))
             .collect();
         self.job.root.remove_all(&litter)?;
@@ -199,6 +205,7 @@ impl Run<'_, '_> {
 
     fn report(self) {
         let (listing, summary) = (self.listing, &mut *self.accounts.summary);
+        self.kinds.explain(summary);
         summary.cap = Some(self.job.settings.cap).filter(|&cap| cap != u64::MAX);
         if let Some(note) = self
             .job

@@ -82,12 +82,16 @@ pub struct PackOptions {
     pub formats: FormatOptions,
     /// The default is to keep them, and to delete them in place.
     pub sources: Option<Sources>,
-    /// Where bad files go, each with its reason. Without it they stay, and fail again.
+    /// Where damaged files go, each with its reason. Without it they stay, and fail again.
     pub error_dir: Option<OsString>,
     /// Replace the small files of each directory with outputs in that directory.
     pub in_place: bool,
     /// In place, take only files under this; 75% of the cap by default.
     pub small_below: Option<SmallBelow>,
+    /// The sources are no buckets, although they have Hive's names, such as `000000_0`.
+    pub not_bucketed: bool,
+    /// No table format or index counts on the sources, although something suggests so.
+    pub not_managed: bool,
     /// Pack everything again, and replace the earlier outputs.
     pub overwrite: bool,
     /// Plan, and write nothing.

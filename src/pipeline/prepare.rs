@@ -11,7 +11,7 @@ use super::setup::Job;
 use super::{Run, Summary, refusals};
 use crate::ledger::{Family, Ledger};
 use crate::plan::{Group, Item};
-use crate::scan::{FileId, Listing};
+use crate::scan::{FileId, Listing, protected};
 use crate::storage::Location;
 use crate::write::Aside;
 use crate::{Result, show};
@@ -67,7 +67,14 @@ impl<'a, 'j> Run<'a, 'j> {
             refusals::of_overwrite(job, &history)?;
         }
 
+        let intent = protected::Intent {
+            removes: job.settings.disposing || job.error_dir.is_some(),
+            not_bucketed: job.options.not_bucketed,
+            not_managed: job.options.not_managed,
+        };
         let mut run = Self {
+            protected: protected::find(&job.roots, listing, intent)?,
+            kinds: Default::default(),
             recognised: recognise(job, family, &history, listing, index)?,
             accounts: Accounts::new(listing, summary),
             job,

@@ -1,12 +1,15 @@
-//! A dry run: the first round's plan, as far as the listed sizes tell it.
+//! A dry run: the plan, as far as the files' first bytes and listed sizes tell it.
+
+use rayon::prelude::*;
 
 use super::accounts::Fate;
 use super::{OutputSummary, Run};
-use crate::plan::{Group, Task};
-use crate::write::Oversize;
+use crate::Result;
+use crate::plan::{Group, Item, Task};
+use crate::write::{Aside, Oversize, Writer};
 
 impl Run<'_, '_> {
-    pub(super) fn preview(&mut self, groups: Vec<Group>) {
+    pub(super) fn preview(&mut self, groups: Vec<Group>) -> Result<()> {
         for ledger in self.family.own.iter().chain(self.family.others.values()) {
             if ledger.is_interrupted().unwrap_or(false) {
                 self.accounts.summary.warnings.push(format!(
@@ -15,7 +18,9 @@ impl Run<'_, '_> {
                 ));
             }
         }
+        let groups = self.confirm(groups)?;
         for task in self.plan(groups) {
+            self.kinds.add_written(&task.target.dir, &task.kind);
             self.preview_task(&task);
         }
         if self.job.settings.disposing {
@@ -24,6 +29,36 @@ impl Run<'_, '_> {
             };
             self.accounts.summary.disposed += self.listing.ids().filter(goes).count() as u64;
         }
+        Ok(())
+    }
+
+    /// Groups the files again by the kinds that they turn out to be, less those that would fail.
+    fn confirm(&mut self, groups: Vec<Group>) -> Result<Vec<Group>> {
+        let (job, mut found) = (self.job, Vec::new());
+        let writer = Writer::new(
+            self.listing,
+            &job.root,
+            &job.settings,
+            job.control,
+            &job.pool,
+        );
+        let inspect = |item: &Item| job.control.check().and_then(|()| writer.inspect(*item));
+        let of_group = |group: &Group| group.items.par_iter().map(inspect).collect();
+        let kinds: Vec<Vec<_>> = groups.par_iter().map(of_group).collect::<Result<_>>()?;
+        for (group, kinds) in groups.into_iter().zip(kinds) {
+            for (item, kind) in group.items.into_iter().zip(kinds) {
+                let (policy, cap) = (job.options.oversize, job.settings.cap);
+                let is_over = item.size(self.listing) > cap && policy == Oversize::Split;
+                match kind {
+                    Ok(kind) if is_over && kind.is_predictable() && !kind.format.can_cut() => {
+                        self.accounts.leave(item.file, Aside::oversize(policy));
+                    }
+                    Ok(kind) => found.push((group.target.dir.clone(), kind, item)),
+                    Err(aside) => self.accounts.leave(item.file, aside),
+                }
+            }
+        }
+        self.regroup(found)
     }
 
     fn preview_task(&mut self, task: &Task) {

@@ -25,8 +25,7 @@ pub fn describe(
         crc32: staged.crc32,
         format: output.kind.format,
         codec: output.kind.codec,
-        table: (output.kind.signature.clone())
-            .filter(|_| output.kind.format.is_table() && output.kind.is_settled()),
+        heading: output.kind.heading(),
         in_place: job.options.in_place,
         delivered: job.feed.is_some(),
         superseded: false,

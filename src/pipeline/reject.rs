@@ -1,22 +1,14 @@
-//! Moving bad files to the error directory, each with its reason beside it.
+//! Moving damaged files to the error directory, each with its reason beside it.
 
 use super::claiming::Claimed;
 use super::{Run, Verdict};
 use crate::ledger::{Disposal, Role, Unit};
 use crate::scan::FileId;
-use crate::storage::{Attributes, Location, Writer};
-use crate::write::{Aside, why_wait};
+use crate::storage::{Attributes, Location};
+use crate::write::Aside;
 use crate::{Error, ErrorKind, Result, names};
 
 impl Run<'_, '_> {
-    /// A closed destination denies a whole task, which is no fault of its sources.
-    pub(super) fn is_at_fault(&self, file: FileId, error: &Error) -> bool {
-        let source = self.listing.location(file);
-        let unreadable =
-            || (source.storage.open(&source.path)).is_err_and(|e| e.is(ErrorKind::Denied));
-        error.is(ErrorKind::BadData) || (error.is(ErrorKind::Denied) && unreadable())
-    }
-
     pub(super) fn reject(&mut self, verdicts: &mut [Verdict]) -> Result<()> {
         let Some(error_dir) = &self.job.error_dir else {
             return Ok(());
@@ -33,11 +25,11 @@ impl Run<'_, '_> {
     /// The same for a single run, which tells of it in its summary.
     pub(super) fn reject_failed(&mut self) -> Result<()> {
         let failed = self.accounts.failed();
-        let bad = failed.filter(|(file, error)| self.is_at_fault(*file, error));
+        let bad = failed.filter(|(_, error)| error.is(ErrorKind::BadData));
         let bad: Vec<_> = bad.map(|(file, error)| (file, error.clone())).collect();
         let Some(error_dir) = &self.job.error_dir else {
             if !bad.is_empty() {
-                let note = "every run tries bad files again; --error-dir DIR moves them aside";
+                let note = "every run tries damaged files again; --error-dir DIR moves them aside";
                 self.accounts.summary.note(note.into());
             }
             return Ok(());
@@ -58,12 +50,9 @@ impl Run<'_, '_> {
 
     fn set_aside(&mut self, file: FileId, error: Error, to: &Location) -> Result<Verdict> {
         let source = self.listing.file(file);
-        let is_readable = !error.is(ErrorKind::Denied);
-        // An upload may be private until it is finished, and then cannot be asked about writers.
-        let quiet_period = self.job.settings.quiet_period;
-        let wait = why_wait(Writer::Unknown, source.version.mtime, quiet_period);
-        if let Some(reason) = wait.filter(|_| !is_readable) {
-            return Ok(Verdict::Skipped(format!("{error}; {reason}")));
+        if self.protected.contains_key(&file) {
+            let cause = format!("{error}; it stays, since its table or index counts on it");
+            return Ok(Verdict::Failed(Error::unsupported(cause)));
         }
         let dir = to.join(&self.listing.dir_of(file).relative);
         let stays = |cause: Error| match cause.is(ErrorKind::Unavailable) {
@@ -80,16 +69,7 @@ impl Run<'_, '_> {
             Ok(place) => place,
             Err(cause) => return stays(cause),
         };
-        let from = self.listing.location(file);
-        let moved = match is_readable {
-            true => self.move_away(file, &dir)?,
-            // It cannot be copied, so only a rename will do.
-            false if !from.shares_storage(&place) => false,
-            false => match from.rename_to(&place.path) {
-                Ok(()) => true,
-                Err(cause) => return stays(cause),
-            },
-        };
+        let moved = self.move_away(file, &dir)?;
         if moved {
             leave_reason(&place, &error, source.access.mode & 0o004 != 0);
         }

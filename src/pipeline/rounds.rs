@@ -3,7 +3,7 @@
 //! The first round plans by names. Sources that turn out to be of another kind, that do not fit
 //! after all, or whose output had to be undone are planned again, with their kinds now known.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
@@ -41,11 +41,10 @@ impl Run<'_, '_> {
                 self.commit(&mut batch)?;
             }
             writer.note_put_back(&std::mem::take(&mut batch.put_back));
-            groups = self.regroup(&mut batch)?;
+            groups = self.regroup(std::mem::take(&mut batch.again))?;
         }
         self.commit(&mut batch)?;
         job.engine().settle()?;
-        batch.kinds.explain(self.accounts.summary);
         batch.tell(self.accounts.summary);
         Ok(())
     }
@@ -73,45 +72,32 @@ impl Run<'_, '_> {
             first.filter(|item| names::extension(&self.listing.file(item.file).name).is_empty());
         let found = unlabelled
             .filter(|_| several_bins)
-            .and_then(|item| writer.kind_of(item.file));
+            .and_then(|item| writer.inspect(*item).ok()?.ok());
         if let Some(kind) = found.filter(|kind| !kind.is_predictable()) {
             (group.kind, group.predictable) = (kind, false);
         }
     }
 
     /// Settles what single files left open, one output directory at a time.
-    fn regroup(&mut self, batch: &mut Batch) -> Result<Vec<Group>> {
-        let mut by_dir = HashMap::<PathBuf, BTreeMap<Kind, Vec<Item>>>::new();
-        for (dir, kind, item) in batch.again.drain(..) {
-            by_dir
-                .entry(dir)
-                .or_default()
-                .entry(kind)
-                .or_default()
-                .push(item);
+    pub(super) fn regroup(&mut self, again: Vec<(PathBuf, Kind, Item)>) -> Result<Vec<Group>> {
+        let mut by_dir = HashMap::<PathBuf, HashMap<Kind, Vec<Item>>>::new();
+        for (dir, kind, item) in again {
+            let kinds = by_dir.entry(dir).or_default();
+            kinds.entry(kind).or_default().push(item);
         }
         let mut items = Vec::new();
-        let mut earlier = self.history.tables();
+        let mut earlier = self.history.headings();
         for (dir, kinds) in by_dir {
-            let (settled, open): (Vec<_>, Vec<_>) =
-                kinds.into_iter().partition(|(kind, _)| kind.is_settled());
-            let mut taken = batch.kinds.in_dir(&dir);
+            let mut kinds = Vec::from_iter(kinds);
+            kinds.sort_by_cached_key(|(_, items)| items.iter().min().copied());
+            let mut written = self.kinds.headings(&dir);
             if !self.job.options.overwrite {
-                taken.extend(earlier.remove(dir.as_path()).unwrap_or_default());
+                written.extend(earlier.remove(dir.as_path()).unwrap_or_default());
             }
-            taken.extend(settled.iter().map(|(kind, _)| kind.clone()));
-            let counts: Vec<_> = open
-                .iter()
-                .map(|(kind, items)| (kind.clone(), items.len()))
-                .collect();
-            let verdicts = format::settle(&counts, &taken).into_iter().zip(open);
-            let verdicts = verdicts.map(|(verdict, (_, items))| (verdict, items));
+            let count = |(kind, items): &(Kind, Vec<Item>)| (kind.clone(), items.len());
+            let verdicts = format::settle(&Vec::from_iter(kinds.iter().map(count)), &written);
             let start = items.len();
-            for (verdict, of_kind) in settled
-                .into_iter()
-                .map(|(kind, items)| (Ok(kind), items))
-                .chain(verdicts)
-            {
+            for (verdict, (_, of_kind)) in verdicts.into_iter().zip(kinds) {
                 for item in of_kind {
                     match &verdict {
                         Ok(kind) => items.push((item, kind.clone())),

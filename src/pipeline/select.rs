@@ -1,5 +1,6 @@
 //! Which listed files, or parts of them, this run should write.
 
+use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
@@ -32,6 +33,9 @@ impl Run<'_, '_> {
                 self.accounts.skip(file, reason);
             }
         }
+        self.leave_protected(|run, file| {
+            run.protected[&file].even_if_kept && run.routine_skip(file).is_none()
+        })?;
         self.set_compacted_aside()?;
         let mut items = Vec::new();
         for file in listing.ids() {
@@ -57,7 +61,25 @@ impl Run<'_, '_> {
                 format::guess(&listing.file(item.file).name, &options.formats),
             )
         };
-        self.group(items.into_iter().map(guess), false)
+        let mut groups = self.group(items.into_iter().map(guess), false)?;
+        if self.job.settings.disposing {
+            self.leave_protected(|run, file| {
+                matches!(run.accounts.fate(file), Fate::Open | Fate::AlreadyPacked)
+            })?;
+            self.accounts.drop_left(&mut groups);
+        }
+        Ok(groups)
+    }
+
+    /// Leaves out the files that someone else counts on, where that `matters`.
+    fn leave_protected(&mut self, matters: impl Fn(&Self, FileId) -> bool) -> Result<()> {
+        for (&file, protection) in &self.protected {
+            if matters(self, file) {
+                let aside = Aside::from_error(protection.error.clone())?;
+                self.accounts.leave(file, aside);
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn routine_skip(&self, file: FileId) -> Option<Routine> {
@@ -112,7 +134,7 @@ impl Run<'_, '_> {
                 |item: &Item| format::expands(&self.listing.file(item.file).name, formats);
             group.predictable &= !group.items.iter().any(expands);
         }
-        for group in groups.iter_mut().filter(|g| g.kind.format.is_table()) {
+        for group in groups.iter_mut().filter(|g| g.kind.is_table()) {
             // Bins of small tables would lose much to dropped headers and to files of other
             // columns, while filling outputs in order loses little.
             let bytes: u64 = group.items.iter().map(|item| item.size(self.listing)).sum();
@@ -120,9 +142,12 @@ impl Run<'_, '_> {
             group.predictable &= bytes / group.items.len().max(1) as u64 > small;
         }
         if self.job.options.in_place {
+            groups.iter_mut().for_each(|group| self.drop_large(group));
+            groups.retain(|group| !group.items.is_empty());
+            self.drop_unlike(&mut groups);
             groups
                 .iter_mut()
-                .for_each(|group| self.narrow_to_small(group));
+                .for_each(|group| self.drop_unrewarding(group));
             groups.retain(|group| !group.items.is_empty());
             self.drop_foreign_owners(&mut groups)?;
         }
@@ -144,7 +169,7 @@ impl Run<'_, '_> {
     }
 
     /// A part of a file is always taken: the rest of that file is in an output already.
-    fn narrow_to_small(&mut self, group: &mut Group) {
+    fn drop_large(&mut self, group: &mut Group) {
         let cap = self.job.settings.cap;
         let small_below = self.job.options.small_below.unwrap_or_default().under(cap);
         let is_large = |item: &mut Item| item.is_whole() && item.size(self.listing) >= small_below;
@@ -152,6 +177,30 @@ impl Run<'_, '_> {
             self.accounts
                 .settle(item.file, Fate::Routine(Routine::NotSmall));
         }
+    }
+
+    /// Leaves the files that are alone in their group while their directory has others.
+    fn drop_unlike(&mut self, groups: &mut Vec<Group>) {
+        let mut counts = HashMap::<_, usize>::new();
+        for group in &*groups {
+            *counts.entry(group.target.dir.clone()).or_default() += 1;
+            if group.confirmed {
+                self.kinds.add(&group.target.dir, &group.kind);
+            }
+        }
+        groups.retain(|Group { target, items, .. }| {
+            let has_others = counts[&target.dir] > 1 || self.kinds.are_mixed(&target.dir);
+            let is_unlike = matches!(items[..], [only] if only.is_whole()) && has_others;
+            if is_unlike {
+                (self.accounts).settle(items[0].file, Fate::Routine(Routine::Unlike));
+            }
+            !is_unlike
+        });
+    }
+
+    /// Leaves the files whose merging would not lower their number enough.
+    fn drop_unrewarding(&mut self, group: &mut Group) {
+        let cap = self.job.settings.cap;
         let describe = |item: &Item| {
             let earlier = self
                 .recognised

@@ -112,6 +112,7 @@ impl<'a> Job<'a> {
                 disposing: *options.sources() != Sources::Keep,
                 closed_only: false,
                 in_place: options.in_place,
+                not_managed: options.not_managed,
                 quiet_period: options.selection.min_age.unwrap_or(QUIET_PERIOD),
                 bandwidth: options.bandwidth,
                 threads,
@@ -167,7 +168,11 @@ impl<'a> Job<'a> {
             return Ok(());
         };
         let below = archive.path.strip_prefix(&self.root.path).ok();
-        let in_view = below.is_some_and(|below| !below.iter().any(names::is_hidden));
+        let in_view = below.is_some_and(|below| {
+            !below
+                .iter()
+                .any(|dir| names::is_hidden(dir) && !names::is_partition(dir))
+        });
         if in_view
             && archive.shares_storage(&self.root)
             && (self.options.in_place || archive.contains(&self.root))

@@ -75,7 +75,7 @@ pub struct OutputSummary {
     pub bytes: u64,
     /// How many sources it holds all or part of.
     pub files: u64,
-    /// Its format; in a plan, what the names suggest.
+    /// Its format.
     pub format: Format,
     /// Its codec.
     pub codec: Codec,

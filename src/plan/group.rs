@@ -12,12 +12,14 @@ use serde::{Deserialize, Serialize};
 use super::Item;
 use crate::format::Kind;
 use crate::ledger::IfTaken;
-use crate::scan::{FileId, Listing};
+use crate::scan::{File, FileId, Listing};
 use crate::storage::{Access, Attributes, Blocks};
 use crate::{Error, Result, names};
 
 /// A capture is cut to this many characters in an output's name.
 const CAPTURE_LIMIT: usize = 48;
+/// An erasure-coded file counts as having HDFS's usual number of replicas.
+const REPLICAS_FOR_ERASURE_CODING: u32 = 3;
 
 /// Which source directories reappear under the output directory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,6 +43,8 @@ pub struct Target {
     pub capture: Option<Vec<u8>>,
     /// The sources' extension and access, where outputs take their place.
     pub inherits: Option<(String, Arc<Access>)>,
+    /// The most replicas that any source has, where outputs take their place.
+    pub replication: Option<u32>,
     /// What a copy keeps of its source. It outranks what the output would otherwise get.
     pub preserved: Option<Box<(Attributes, Blocks)>>,
     /// What stands before and after an output's number, if a [`Route`] says so.
@@ -92,6 +96,26 @@ pub struct Group {
     /// Whether the listed sizes tell the outputs' sizes.
     pub predictable: bool,
     pub items: Vec<Item>,
+}
+
+/// Gives the outputs that replace a group's files what need not be equal among those files.
+fn inherit(group: &mut Group, listing: &Listing) {
+    let files = || group.items.iter().map(|item| listing.file(item.file));
+    let target = Arc::make_mut(&mut group.target);
+    let mut extensions = files().map(|file| names::extension(&file.name));
+    if let (Some((shared, _)), Some(first)) = (&mut target.inherits, extensions.next())
+        && first != shared
+        && extensions.all(|extension| extension == first)
+    {
+        *shared = first.to_owned();
+    }
+    if files().any(|file| file.replicas > 0) {
+        let replicas = |file: &File| match file.replicas {
+            0 => REPLICAS_FOR_ERASURE_CODING,
+            replicas => replicas.into(),
+        };
+        target.replication = files().map(replicas).max();
+    }
 }
 
 pub struct Grouper {
@@ -154,6 +178,9 @@ impl Grouper {
             }
             last = index.map(|index| (item.file, index));
         }
+        if self.in_place {
+            groups.iter_mut().for_each(|group| inherit(group, listing));
+        }
         (groups, unmatched)
     }
 
@@ -188,7 +215,12 @@ impl Grouper {
                 Some(parts.collect::<Vec<_>>().join(&b'/'))
             }
         };
-        let inherits = || (names::extension(&file.name).to_owned(), file.access.clone());
+        let inherits = || {
+            (
+                names::without_inner_codec(names::extension(&file.name)).to_owned(),
+                file.access.clone(),
+            )
+        };
         let route = self.router.as_ref().map(|route| route(listing, id));
         let above = route.as_ref().map(|route| &*route.dir);
         Some(Target {
@@ -199,6 +231,7 @@ impl Grouper {
             affixes: route.and_then(|route| route.affixes),
             capture,
             inherits: self.in_place.then(inherits),
+            replication: None,
             preserved: None,
         })
     }

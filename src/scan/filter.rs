@@ -8,7 +8,7 @@ use globset::{Glob, GlobBuilder};
 use jiff::Timestamp;
 use regex::RegexSet;
 
-use crate::names::is_hidden;
+use crate::names::{is_hidden, is_hidden_dir};
 use crate::{Error, Result, show};
 
 const UNFINISHED: [&str; 5] = ["._COPYING_", ".tmp", ".inprogress", ".part", ".filepart"];
@@ -165,7 +165,8 @@ impl Filter {
     }
 
     pub fn hides_dir(&self, name: &OsStr, glob: Option<&NameSet>) -> bool {
-        !self.hidden && glob.map_or(is_hidden(name), |glob| glob.hides(name))
+        let is_asked_for = |glob: &NameSet| glob.spells_out(name, |g| is_hidden_dir(g.as_ref()));
+        !self.hidden && is_hidden_dir(name) && !glob.is_some_and(is_asked_for)
     }
 
     /// Why a matching name is skipped, if it is. `glob` is the one from the path that found it.

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::signs::Sign;
 use crate::storage::{Access, Blocks, FileRef, Location, Version};
 use crate::{Error, FileEvent, FileStatus};
 
@@ -39,6 +40,8 @@ pub struct Listing {
     pub staged: Vec<Location>,
     /// Entries that may mark a managed table.
     pub table_markers: Vec<Location>,
+    /// Entries that may count on the files beside and below them.
+    pub signs: Vec<(Sign, Location)>,
     /// A `key=value` directory or a `_SUCCESS` file, if any was seen.
     pub dataset_sign: Option<Location>,
 }
@@ -55,6 +58,8 @@ pub struct File {
     pub name: Box<OsStr>,
     pub version: Version,
     pub rank: u16,
+    /// How many replicas it has; 0 on local disk, and if it is erasure-coded.
+    pub replicas: u8,
     pub access: Arc<Access>,
     /// Whether a Hadoop `.name.crc` lies beside it.
     pub has_sidecar: bool,

@@ -1,10 +1,14 @@
 //! Which files count: paths, globs, hidden and unfinished names, age, and managed tables.
 
+mod databricks;
 mod filter;
+mod indexes;
 mod listing;
 mod natural;
+pub mod protected;
 mod roots;
 mod section;
+mod signs;
 pub mod tables;
 mod visit;
 mod walk;

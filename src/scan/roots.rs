@@ -90,6 +90,10 @@ impl Root {
         Ok(matches)
     }
 
+    pub(super) fn is_file(&self) -> bool {
+        matches!(self.below, Below::File(_))
+    }
+
     pub fn is_glob(&self) -> bool {
         matches!(self.below, Below::Glob(_))
     }

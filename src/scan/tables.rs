@@ -35,6 +35,21 @@ fn is_acid_dir(name: &[u8]) -> bool {
     (ids.next()).is_some_and(|id| is_id(id) && (id.len() == 7 || ids.next().is_some_and(is_id)))
 }
 
+/// Impala does not pad its write ids, so its `base_2` and `delta_3_3` could be anyone's names.
+pub(super) fn may_be_acid_dir(name: &OsStr) -> bool {
+    let id = |digits: &str| {
+        let is_plain = digits.len() < 8 && !digits.starts_with(['0', '+']);
+        digits.parse::<u32>().ok().filter(|_| is_plain)
+    };
+    let name = name.to_str().unwrap_or_default();
+    let mut words = name.strip_prefix("delete_").unwrap_or(name).split('_');
+    match (words.next(), words.next().and_then(id), words.next()) {
+        (Some("base"), Some(_), suffix) => suffix.is_none_or(|suffix| suffix.starts_with('v')),
+        (Some("delta"), Some(first), Some(last)) => id(last) >= Some(first),
+        _ => false,
+    }
+}
+
 /// The kind of table that `marker` belongs to, and that table's own way to compact.
 fn identify(marker: &Location) -> Result<Option<(&'static str, &'static str)>> {
     let holds = |dir: &Location, test: fn(&[u8]) -> bool| {
@@ -100,14 +115,27 @@ pub fn refuse_managed<'a>(
     listing.table_markers.iter().try_for_each(refuse_marker)
 }
 
-/// Refuses if a file's name says which bucket its rows are in.
-pub fn refuse_bucketed(listing: &Listing) -> Result<()> {
+/// Whether a file's name says which bucket its rows are in.
+pub(super) fn is_bucket(name: &OsStr) -> bool {
     static BUCKETED: LazyLock<Regex> = LazyLock::new(|| {
-        let spark_hive_presto = r"^part-.*_\d{5}\.c\d{3}|^bucket_\d{5}|_bucket-\d{5}";
-        Regex::new(&format!("(?-u){spark_hive_presto}")).expect("the pattern is valid")
+        let writers = [
+            // Spark, for its own tables and for Hive's.
+            r"^part-.*_\d{5}\.c\d{3}",
+            r"^\d{5}_0_part-",
+            // Hive's transactional tables.
+            r"^bucket_\d{5}",
+            // Presto and Trino, with a UUID or a query's id.
+            r"_bucket-\d{5}",
+            r"^\d{6}_0_([0-9a-f]{8}-[0-9a-f]{4}-|\d{8}_\d{6}_\d{5}_)",
+        ];
+        Regex::new(&format!("(?-u){}", writers.join("|"))).expect("the pattern is valid")
     });
-    let mut files = listing.ids();
-    match files.find(|&id| BUCKETED.is_match(listing.file(id).name.as_bytes())) {
+    BUCKETED.is_match(name.as_bytes())
+}
+
+/// Refuses if the listing has a [bucket](is_bucket).
+pub fn refuse_bucketed(listing: &Listing) -> Result<()> {
+    match listing.ids().find(|&id| is_bucket(&listing.file(id).name)) {
         None => Ok(()),
         Some(id) => Err(Error::refused(format!(
             "{} belongs to a bucketed table, where a file's name says which rows it has; \

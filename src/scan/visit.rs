@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::sync::{Arc, Mutex};
 
 use super::roots::Pick;
+use super::signs::Sign;
 use super::walk::Walk;
 use super::{File, NameSet, tables};
 use crate::storage::{Access, DirEntry, FileKind, Location, Visitor, Writer};
@@ -40,6 +41,10 @@ impl Visitor for Visit<'_> {
         for entry in entries {
             if self.is_bookkeeping(&entry.name, contents) {
                 continue;
+            }
+            if let Some(sign) = Sign::of(&entry.name, entry.kind == FileKind::Dir) {
+                let found = (sign, self.dir.join(&entry.name));
+                self.walk.note(|listing| listing.signs.push(found));
             }
             if entry.kind == FileKind::Dir {
                 self.take_dir(entry.name, contents);
@@ -160,6 +165,7 @@ impl Visit<'_> {
             name: entry.name.into_boxed_os_str(),
             version: stat.version,
             rank: stat.rank,
+            replicas: u8::try_from(stat.blocks.replication.unwrap_or(0)).unwrap_or(u8::MAX),
             access: known.unwrap_or_else(|| contents.accesses.push_mut(stat.access.into()).clone()),
             has_sidecar: false,
         });

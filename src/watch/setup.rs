@@ -29,9 +29,15 @@ pub fn pack_options(options: &WatchOptions) -> Result<(PackOptions, String)> {
     let output = pack.output.as_ref();
     let output =
         output.ok_or_else(|| Error::usage("-opath is missing: it says where to deliver"))?;
+    if pack.formats.events.is_some() {
+        // A spooling directory is a queue by Flume's own contract.
+        (pack.not_bucketed, pack.not_managed) = (true, true);
+    }
     if options.copies.is_some() {
         pack.formats.format = Some(Format::Raw);
         pack.size = None;
+        // Copies keep their names, and an index is copied like any other file.
+        (pack.not_bucketed, pack.not_managed) = (true, true);
         return Ok((pack, String::new()));
     }
     let (root, pattern) = route::split(output)?;

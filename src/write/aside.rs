@@ -25,11 +25,13 @@ impl Aside {
         let cause = "it is larger than -size";
         match policy {
             Oversize::Skip => Self::Skipped("larger than -size".into()),
-            Oversize::Split => Self::Failed(Error::bad_data(format!(
+            Oversize::Split => Self::Failed(Error::unsupported(format!(
                 "{cause} and cannot be cut under it at the end of a record, row group or stripe; \
                  raise -size, or give --oversize alone or --oversize skip"
             ))),
-            _ => Self::Failed(Error::bad_data(format!("{cause}, and --oversize is fail"))),
+            _ => Self::Failed(Error::unsupported(format!(
+                "{cause}, and --oversize is fail"
+            ))),
         }
     }
 

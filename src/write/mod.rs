@@ -75,6 +75,8 @@ pub struct Settings {
     pub closed_only: bool,
     /// Whether the outputs take their sources' place, so that readers must get the same from them.
     pub in_place: bool,
+    /// As [`Reading::not_managed`](crate::format::Reading::not_managed).
+    pub not_managed: bool,
     /// How long a file must have been unchanged where its writers cannot be seen.
     pub quiet_period: Duration,
     /// Bytes per second, read and written each.
@@ -241,10 +243,12 @@ impl<'a> Writer<'a> {
         shares
     }
 
-    /// The kind of one source, if it can be read.
-    pub fn kind_of(&self, file: FileId) -> Option<Kind> {
-        let opened = source::open_large(self, Item::whole(file), None, false);
-        opened.ok().map(|opened| opened.source.kind().clone())
+    /// The kind of one source, or why it would not be written.
+    pub fn inspect(&self, item: Item) -> Result<Result<Kind, Aside>> {
+        match source::inspect(self, item) {
+            Ok(kind) => Ok(Ok(kind)),
+            Err(rejected) => rejected.map(Err),
+        }
     }
 
     fn check(&self) -> Result<()> {

@@ -93,9 +93,11 @@ impl<'a> Output<'a> {
         target: &Target,
         assembler: Box<dyn Assembler>,
     ) -> Result<Self> {
-        let (dir, id) = (writer.root.join(&target.dir), names::fresh_id());
+        let dir = writer.root.join(&target.dir);
+        let id = names::output_id(&writer.root.path, &dir.path);
         let staged = Temporary::new(dir.join(names::staged(&id)));
-        let blocks = (target.preserved.as_ref()).map_or(writer.settings.blocks, |kept| kept.1);
+        let mut blocks = (target.preserved.as_ref()).map_or(writer.settings.blocks, |kept| kept.1);
+        blocks.replication = blocks.replication.or(target.replication);
         let create = || dir.storage.create(&staged.path, blocks);
         let sink = match create() {
             Err(error) if error.is(ErrorKind::NotFound) => {
@@ -185,6 +187,7 @@ impl<'a> Output<'a> {
             // Copied, since a slice would keep its whole read buffer alive.
             let mut copy = edits.clone();
             copy.dropped = Bytes::copy_from_slice(&edits.dropped);
+            copy.footer = Bytes::copy_from_slice(&edits.footer);
             copy.added = Bytes::copy_from_slice(&edits.added);
             self.last_edits = Some(copy.into());
         }
@@ -198,14 +201,14 @@ impl<'a> Output<'a> {
         self.tap.sink.finish(&attributes)?;
         let format = lead.kind.format;
         if format == Format::Raw && self.members.iter().any(|member| member.edits.is_some()) {
-            return Err(Error::bad_data(
+            return Err(Error::unsupported(
                 "its bytes were altered on the way; this is a bug",
             ));
         }
         if writer.settings.disposing && format.counts_records() {
             let written = self.members.iter().map(|member| member.length).sum();
             if !self.staged.has_records(format, written)? {
-                return Err(Error::bad_data(format!(
+                return Err(Error::unsupported(format!(
                     "{} does not read back with the {written} records that were written",
                     *self.staged
                 )));

@@ -22,6 +22,8 @@ pub struct Placer<'a> {
     /// The next output's assembler. Its file is created only once something fits.
     blank: Option<Box<dyn Assembler>>,
     aside: Vec<(usize, Aside)>,
+    /// Whether a source was handed back that may yet share an output with the lead.
+    has_relatives: bool,
     /// Stored bytes in and encoded bytes out so far, for estimates.
     pub ratio: (u64, u64),
 }
@@ -42,6 +44,7 @@ impl<'a> Placer<'a> {
             open: None,
             blank: None,
             aside: Vec::new(),
+            has_relatives: false,
             ratio: (0, 0),
         }
     }
@@ -89,6 +92,12 @@ impl<'a> Placer<'a> {
     }
 
     pub fn set_aside(&mut self, index: usize, aside: Aside) {
+        if let (Aside::Stray(kind), Some(lead)) = (&aside, &self.loader.lead)
+            && !self.has_relatives
+            && !self.loader.task.confirmed
+        {
+            self.has_relatives = *kind != lead.kind && kind.may_join(&lead.kind);
+        }
         self.aside.push((index, aside));
     }
 
@@ -177,12 +186,14 @@ impl<'a> Placer<'a> {
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        if self.is_hollow_bin() {
+        // The last output is planned again together with the sources that may join it.
+        let awaits_relatives = self.has_relatives && self.closed.is_empty();
+        if awaits_relatives || self.is_hollow_bin() {
             self.open = None;
             let mut placed = vec![true; self.loader.task.items.len()];
             (self.aside.iter()).for_each(|(index, _)| placed[*index] = false);
             let stray = Aside::Stray(self.lead().kind.clone());
-            let placed = (0..placed.len()).filter(|&index| placed[index]);
+            let placed = (self.delivered..placed.len()).filter(|&index| placed[index]);
             self.aside.extend(placed.map(|i| (i, stray.clone())));
         }
         self.deliver_before(self.loader.task.items.len())

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::load::Lead;
 use super::{Aside, Writer};
-use crate::format::{self, Format, Input, Kind, Name, Piece, Reading, Source};
+use crate::format::{self, CHUNK, Input, Kind, Name, Piece, Reading, Source};
 use crate::plan::Item;
 use crate::storage::{self, Reader};
 use crate::{Error, ErrorKind, Result, show};
@@ -76,16 +76,12 @@ pub fn open(
         cut_under: cut.then_some(settings.cap),
         growing: growing.is_some(),
         thorough: settings.needs_closed_sources(),
+        in_place: settings.in_place,
+        not_managed: settings.not_managed,
         known,
     };
     let source = format::open(name, input, &settings.formats, reading);
     let source = source.map_err(|error| rejection(error, &growing))?;
-    if settings.in_place && source.kind().format == Format::Raw && settings.formats.format.is_none()
-    {
-        let reason =
-            "not a run of records, so no reader could use it joined (--format raw joins it)";
-        return Err(Ok(Aside::Skipped(reason.into())));
-    }
     Ok(Opened {
         source,
         growing,
@@ -109,7 +105,7 @@ pub fn why_wait(state: storage::Writer, mtime: i64, quiet_period: Duration) -> O
 fn rejection(error: Error, growing: &Option<String>) -> Rejected {
     match growing {
         // A file that is still being written looks truncated.
-        Some(reason) if error.is(ErrorKind::Changed) || error.is(ErrorKind::BadData) => {
+        Some(reason) if error.is(ErrorKind::Changed) || error.is_about_content() => {
             Ok(Aside::Skipped(reason.clone()))
         }
         _ => Aside::from_error(error),
@@ -117,10 +113,33 @@ fn rejection(error: Error, growing: &Option<String>) -> Rejected {
 }
 
 pub fn next_piece(opened: &mut Opened, lead: &Lead) -> Result<Option<Piece>, Rejected> {
+    let before = opened.source.kind().clone();
     let mut next = || {
         let mut piece = opened.source.next_piece()?;
         (piece.iter_mut()).try_for_each(|piece| lead.merger.adapt(piece))?;
         Ok(piece)
     };
-    next().map_err(|error| rejection(error, &opened.growing))
+    let piece = next().map_err(|error| rejection(error, &opened.growing))?;
+    match opened.source.kind() {
+        now if *now != before => Err(Ok(Aside::Stray(now.clone()))),
+        _ => Ok(piece),
+    }
+}
+
+/// The kind of a source, from its first bytes. A small one is read to its end, to find damage.
+pub fn inspect(writer: &Writer, item: Item) -> Result<Kind, Rejected> {
+    let mut opened = open_large(writer, item, None, false)?;
+    let is_settled = opened.source.kind().is_settled();
+    let mut read = || {
+        let merger = opened.source.merger()?;
+        while let Some(piece) = opened.source.next_piece()? {
+            merger.check(&piece)?;
+        }
+        Ok(())
+    };
+    // A table in doubt is read as it will be only once that is settled.
+    if writer.listing.file(item.file).version.size <= CHUNK && is_settled {
+        read().map_err(|error| rejection(error, &opened.growing))?;
+    }
+    Ok(opened.source.kind().clone())
 }

@@ -65,7 +65,12 @@ pub fn write(
         match waits.next() {
             Some(&wait) if passing => writer.control.pause(Duration::from_millis(wait))?,
             // One directory that is closed to us, or data that will not merge, stops no other task.
-            _ if error.is(ErrorKind::Denied) || error.is(ErrorKind::BadData) => {
+            _ if error.is(ErrorKind::Denied) || error.is_about_content() => {
+                // No single source is known to be the cause, so none counts as damaged.
+                let error = match error.kind() {
+                    ErrorKind::BadData => Error::unsupported(error),
+                    _ => error,
+                };
                 let failed = |&item| (item, Aside::Failed(error.clone()));
                 deliver(Unit {
                     task: index,

@@ -166,7 +166,7 @@ fn bad_files_fail_every_run_until_an_error_directory_takes_them() {
         s.run(job).exits(1).says("bad.gz").says("--error-dir");
     }
     let job = format!("{job} --error-dir in/bad");
-    s.ok(&format!("{job} --dry-run"));
+    s.run(&format!("{job} --dry-run")).exits(1).says("bad.gz");
     s.run(&job)
         .exits(1)
         .says("moved to")

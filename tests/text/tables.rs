@@ -24,8 +24,8 @@ fn a_table_saved_in_many_ways_has_one_header_and_comes_back() {
 #[test]
 fn empty_and_header_only_files_make_no_output_of_their_own() {
     for rows in [["1,x\n", "2,y\n"], ["ann,x\n", "bo,y\n"]] {
-        let [first, second] = rows.map(|row| format!("a,b\n{row}"));
-        let scratch = with_tables(&["", "\u{feff}", "a,b", &first, "\n", "a,b\n", &second]);
+        let [first, second] = rows.map(|row| format!("id,b\n{row}"));
+        let scratch = with_tables(&["", "\u{feff}", "id,b", &first, "\n", "id,b\n", &second]);
         scratch.ok("-path in -opath out");
         assert_eq!(texts(&scratch), [first + rows[1]]);
         assert_extracts(&scratch);
@@ -80,11 +80,7 @@ fn a_lone_row_is_no_evidence_for_a_later_run() {
     let scratch = with_tables(&["ok,done\n"]);
     scratch.ok("-path in -opath out");
     (scratch.write("in/1.csv", "ok,done\n")).write("in/2.csv", "ok,done\n");
-    scratch
-        .run("-path in -opath out")
-        .exits(0)
-        .says("only a header")
-        .says("--header");
+    scratch.run("-path in -opath out").exits(1).says("--header");
     assert_eq!(texts(&scratch), ["ok,done\n"]);
 }
 

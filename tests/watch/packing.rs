@@ -39,9 +39,14 @@ fn a_compaction_of_the_table_makes_the_watcher_repeat_nothing() {
     s.ok("-path out --in-place").says("Packed 2 files");
     watcher.stop();
     s.write("in/d", "d")
-        .ok(&format!("{WATCH} {ONCE} --sources delete"));
+        .run(&format!("{WATCH} {ONCE} --sources delete"))
+        .exits(1)
+        .says("only copy");
     assert_eq!(s.lines("out"), ["b", "c", "d"]);
-    assert_eq!(s.count("in"), 0);
+    assert_eq!(s.ls("in"), ["a"]);
+    s.ok(&format!("{WATCH} {ONCE} --sources move:done"));
+    assert_eq!((s.count("in"), s.ls("done")), (0, vec!["a".into()]));
+    assert_eq!(s.lines("out"), ["b", "c", "d"]);
 }
 
 #[test]
@@ -204,11 +209,11 @@ fn the_ledger_forgets_what_can_never_matter_again() {
 fn a_header_that_deleted_sources_showed_is_still_known() {
     let s = Scratch::new();
     let command = format!("{WATCH} {ONCE} --sources delete");
-    s.write("in/1.csv", "name,town\nann,rome\n")
-        .write("in/2.csv", "name,town\nbob,oslo\n")
-        .ok(&command);
+    s.write("in/1.csv", "who,where\nann,rome\n")
+        .write("in/2.csv", "who,where\nbob,oslo\n")
+        .ok(&format!("{command} --header yes"));
     s.consume();
-    s.write("in/3.csv", "name,town\ncy,bern\n").ok(&command);
+    s.write("in/3.csv", "who,where\ncy,bern\n").ok(&command);
     let ledger = s.tree("out/.combiner").into_values().flatten().collect();
     let ledger = String::from_utf8(ledger).unwrap();
     assert_eq!(ledger.matches(r#""dropped""#).count(), 3, "{ledger}");
@@ -271,7 +276,7 @@ fn a_signal_ends_the_wait_for_a_watchers_lock() {
         .open(s.path("out/.combiner/.lock"))
         .unwrap();
     lock.lock().unwrap();
-    s.shell("timeout --preserve-status -k 20 1 combiner -path in -opath out")
+    s.shell("timeout --foreground --preserve-status -k 20 1 combiner -path in -opath out")
         .says("interrupted");
 }
 

@@ -52,7 +52,7 @@ pub fn decompress(codec: Codec, stored: &[u8], limit: u64) -> Result<Vec<u8>> {
     let mut decoder = Decoder::new(codec, stored).take(limit.saturating_add(1));
     if decoder.read_to_end(&mut content)? as u64 > limit {
         let limit = show::size(limit);
-        return Err(Error::bad_data(format!("a block expands past {limit}")));
+        return Err(Error::unsupported(format!("a block expands past {limit}")));
     }
     Ok(content)
 }

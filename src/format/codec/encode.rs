@@ -43,11 +43,6 @@ fn fed<W: Write>(mut encoder: W, content: &[u8]) -> Result<W> {
 fn zstd_frame(level: i32, content: &[u8]) -> Result<Vec<u8>, usize> {
     let mut context = Spare::take(&ZSTD, CCtx::create);
     context.set_parameter(CParameter::CompressionLevel(level))?;
-    // With a long window and more of a table, level 1 does about as well on logs as level 3.
-    // Zero leaves the choice to the level.
-    let (window, table) = if level == 1 { (22, 16) } else { (0, 0) };
-    context.set_parameter(CParameter::WindowLog(window))?;
-    context.set_parameter(CParameter::HashLog(table))?;
     context.set_parameter(CParameter::ChecksumFlag(true))?;
     let mut frame = Vec::with_capacity(compress_bound(content.len()));
     context.compress2(&mut frame, content)?;

@@ -1,5 +1,6 @@
 //! Compression formats: reading every member of a stream, and writing one.
 
+pub(super) mod bzip2;
 mod decode;
 mod deflate;
 mod encode;
@@ -7,6 +8,7 @@ mod hadoop;
 mod spare;
 #[cfg(test)]
 mod tests;
+pub(super) mod zstd;
 
 pub use decode::{Decoder, decompress};
 pub(super) use deflate::deflate_stretch;

@@ -42,7 +42,7 @@ pub struct Entry {
 pub(super) fn check_path(path: &[u8]) -> Result<()> {
     // One colon makes Hadoop fail to list the whole directory.
     if str::from_utf8(path).is_err() || path.contains(&b':') {
-        return Err(Error::bad_data(
+        return Err(Error::unsupported(
             "Hadoop cannot read an archive with a path that has a colon or is not UTF-8; \
              --format sequence can hold it",
         ));

@@ -4,6 +4,7 @@
 
 use std::io::Read;
 
+use crate::format::records::Decoding;
 use crate::format::records::sequence::Runs;
 use crate::format::records::sequence::build::{Class, Records};
 use crate::format::records::sequence::wire::{self, Compression};
@@ -52,7 +53,7 @@ pub fn restore(
     places: &[&Place],
     each: &mut dyn FnMut(usize, &mut dyn Read) -> Result<()>,
 ) -> Result<()> {
-    let mut runs = Runs::open(output, &FormatOptions::default(), false)?;
+    let mut runs = Runs::open(output, &FormatOptions::default(), Decoding::Never)?;
     let (mut wanted, mut at) = (places.iter().enumerate().peekable(), 0);
     while let Some((_, place)) = wanted.peek() {
         let next = place.offset;

@@ -5,8 +5,9 @@
 
 mod avro;
 pub(super) mod cursor;
+mod metadata;
 mod orc;
-mod parquet;
+pub(super) mod parquet;
 mod raw;
 mod recognise;
 pub(super) mod sequence;
@@ -21,9 +22,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-pub use self::parquet::{fits, lacks_codec, lend_codec};
+pub use metadata::is_vital;
 pub use recognise::{by_name, recognise};
+pub use signature::Signature;
 
+use super::Signature as AnySignature;
 use super::{Codec, Format, FormatOptions, Input, Kind, Merger, Piece, Reading, Source, Stored};
 use crate::{Error, Result, show};
 
@@ -34,12 +37,34 @@ pub(super) const UNIT_LIMIT: u64 = 1 << 30;
 /// How deeply a schema may nest.
 const NESTING_LIMIT: usize = 100;
 
+/// How far the data of Avro files and SequenceFiles is checked.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Decoding {
+    /// Only its framing is.
+    Never,
+    IfCodecIsKnown,
+    Required,
+}
+
+fn unknown_codec() -> Error {
+    Error::unsupported(
+        "its codec is not supported, so its records cannot be checked before it is removed; \
+         give --sources keep",
+    )
+}
+
 /// The units of one opened file, in order.
 trait Units: Send {
     /// What must agree between files that share an output.
-    fn signature(&self) -> Arc<str>;
+    fn signature(&self) -> Arc<AnySignature>;
 
-    fn merger(&self) -> Result<Arc<dyn Merger>>;
+    /// Whether its columns are numbered, as Iceberg and formats like it number them.
+    fn has_field_ids(&self) -> bool {
+        false
+    }
+
+    /// The merger for outputs of `signature`, which this file fits.
+    fn merger(&self, signature: &AnySignature) -> Result<Arc<dyn Merger>>;
 
     /// The next unit, made by [`unit`]. A format that can stop after any record gives at most `most`.
     fn next_unit(&mut self, most: u64) -> Result<Option<Piece>>;
@@ -55,23 +80,33 @@ pub fn open(
     reading.require_closed()?;
     if options.format.is_some_and(|asked| asked != format) {
         let found = title(format);
-        return Err(Error::bad_data(format!(
+        return Err(Error::unsupported(format!(
             "it is in {found} format, not the one that --format names, and formats are not converted"
         )));
     }
+    let decoding = match reading.thorough {
+        true => Decoding::Required,
+        false => Decoding::IfCodecIsKnown,
+    };
     let units: Box<dyn Units> = match format {
         Format::Parquet => Box::new(parquet::RowGroups::open(&input, options)?),
-        Format::Orc => Box::new(orc::Stripes::open(&input, options, reading.thorough)?),
-        Format::Avro => Box::new(avro::Blocks::open(&input, options, reading.thorough)?),
-        _ => Box::new(sequence::Runs::open(&input, options, reading.thorough)?),
+        Format::Orc => Box::new(orc::Stripes::open(&input, options)?),
+        Format::Avro => Box::new(avro::Blocks::open(&input, options, decoding)?),
+        _ => Box::new(sequence::Runs::open(&input, options, decoding)?),
     };
-    let kind = Kind {
+    if units.has_field_ids() && !reading.not_managed {
+        return Err(Error::unsupported(
+            "it has field ids, as the files of Iceberg and DuckLake tables have, whose catalog lists \
+             them wherever they lie; pass --not-managed if it belongs to no such table",
+        ));
+    }
+    let own = Kind {
         signature: Some(units.signature()),
         ..Kind::plain(format)
     };
-    let lent = reading.known.filter(|_| !kind.is_settled());
+    let widened = reading.known.filter(|known| own.fits(known));
     Ok(Box::new(Records {
-        kind: lent.map_or(kind, Kind::clone),
+        kind: widened.map_or(own, Kind::clone),
         units,
         input,
         wanted: reading.wanted,
@@ -86,8 +121,8 @@ pub fn count(format: Format, output: &Input) -> Result<u64> {
     let mut units: Box<dyn Units> = match format {
         Format::Parquet => return parquet::count(output),
         Format::Orc => return orc::count(output),
-        Format::Avro => Box::new(avro::Blocks::open(output, &options, false)?),
-        _ => Box::new(sequence::Runs::open(output, &options, false)?),
+        Format::Avro => Box::new(avro::Blocks::open(output, &options, Decoding::Never)?),
+        _ => Box::new(sequence::Runs::open(output, &options, Decoding::Never)?),
     };
     let mut records = 0u64;
     while let Some(unit) = units.next_unit(u64::MAX)? {
@@ -114,7 +149,7 @@ impl Records {
                 break;
             };
             if piece.extent > most {
-                return Err(Error::bad_data(
+                return Err(Error::unsupported(
                     "its records no longer lie where an earlier run found them",
                 ));
             }
@@ -134,7 +169,8 @@ impl Source for Records {
     }
 
     fn merger(&self) -> Result<Arc<dyn Merger>> {
-        self.units.merger()
+        let signature = self.kind.signature.as_ref();
+        self.units.merger(signature.expect("record files have one"))
     }
 
     fn next_piece(&mut self) -> Result<Option<Piece>> {
@@ -183,10 +219,17 @@ fn damaged(cause: impl Display) -> Error {
     Error::bad_data(format!("it is damaged: {cause}"))
 }
 
+fn check_utf8(string: &[u8]) -> Result<()> {
+    match string.is_ascii() || simdutf8::basic::from_utf8(string).is_ok() {
+        true => Ok(()),
+        false => Err(damaged("a string is not UTF-8")),
+    }
+}
+
 pub(super) fn within(size: u64, limit: u64, what: &str) -> Result<usize> {
     if size > limit {
         let (size, limit) = (show::size(size), show::size(limit));
-        return Err(Error::bad_data(format!(
+        return Err(Error::unsupported(format!(
             "{what} takes {size}, and the limit is {limit}"
         )));
     }
@@ -196,7 +239,7 @@ pub(super) fn within(size: u64, limit: u64, what: &str) -> Result<usize> {
 /// Fails if `--compress` asks for another codec than the one in a file whose data is only copied.
 fn keep_codec(format: Format, stored: Option<Codec>, options: &FormatOptions) -> Result<()> {
     if options.compress.is_some() && options.compress != stored {
-        return Err(Error::bad_data(format!(
+        return Err(Error::unsupported(format!(
             "{} data is copied as it is compressed, which --compress cannot change; leave it out",
             title(format)
         )));

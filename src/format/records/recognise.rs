@@ -2,8 +2,8 @@
 
 use std::ffi::OsStr;
 
-use crate::Result;
 use crate::format::{Format, FormatOptions, Input};
+use crate::{Error, Result};
 
 /// How much of a file's start is searched for a sign that it is not text.
 const HEAD: usize = 512;
@@ -27,10 +27,16 @@ pub fn by_name(base: &OsStr) -> Option<Format> {
 
 /// The record format that a file is in or pretends to be in, even if it is damaged.
 pub fn recognise(base: &OsStr, input: &Input, options: &FormatOptions) -> Result<Option<Format>> {
-    let promised =
-        || (options.format.filter(|asked| asked.merges_records())).or_else(|| by_name(base));
+    let promised = || match (options.format, by_name(base)) {
+        (Some(asked), named) if asked.merges_records() && named != Some(asked) => {
+            Err(Error::unsupported(format!(
+                "it is not in {} format, which --format names, and formats are not converted",
+                super::title(asked)
+            )))
+        }
+        (_, named) => Ok(named),
+    };
     let head = match input {
-        _ if options.format == Some(Format::Raw) => return Ok(None),
         Input::Memory(bytes) => &bytes[..bytes.len().min(HEAD)],
         Input::Ranged(_) => &input.head(HEAD as u64)?,
     };
@@ -39,12 +45,12 @@ pub fn recognise(base: &OsStr, input: &Input, options: &FormatOptions) -> Result
         [b'O', b'R', b'C', ..] => Format::Orc,
         [b'O', b'b', b'j', 1, ..] => Format::Avro,
         [b'S', b'E', b'Q', 1..=6, ..] => Format::SequenceFile,
-        _ => return Ok(promised()),
+        _ => return promised(),
     };
     // An uncompressed ORC file may start with a long run of strings, so its end counts too.
     let end = input.read(input.size().saturating_sub(32)..input.size())?;
     let binary = head.iter().chain(&end).copied().any(is_never_in_text);
-    Ok(binary.then_some(format).or_else(promised))
+    if binary { Ok(Some(format)) } else { promised() }
 }
 
 /// Control characters, less white space, terminal escapes and Hive's delimiters (1 to 3).

@@ -2,50 +2,71 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::fmt::Display;
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::thread::LocalKey;
 
+use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
-use crate::{Result, show};
+use super::metadata::{self, Metadata};
+use crate::{Result, format, show};
 
-/// The footer key under which Spark notes its version.
-pub const SPARK_VERSION: &[u8] = b"org.apache.spark.version";
-
-/// A signature: `columns` and `details` for people, then a hash that stands for all of `identity`.
-pub fn describe(columns: &str, details: impl Display, identity: impl Hash) -> Arc<str> {
-    let shown = &columns[..columns.floor_char_boundary(160)];
-    let more = if shown.len() < columns.len() {
-        "..."
-    } else {
-        ""
-    };
-    let mut fed = Collected(Vec::new());
-    identity.hash(&mut fed);
-    let text = format!("{shown}{more}; {details}; #{:016x}", fed.finish());
-    show::name(text).into()
+/// What must be equal between ORC files, Avro files or SequenceFiles that share an output.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Signature {
+    /// For people.
+    description: String,
+    /// A hash of the schema, and of all else but the keys that bears on how data is read.
+    identity: u64,
+    keys: Metadata,
 }
 
-/// `, keys a b` for metadata that has any, to end the details of a signature with.
-pub fn list_keys<'a>(keys: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let short = |key: &[u8]| {
-        let key = String::from_utf8_lossy(&key[..key.len().min(60)]);
-        format!(" {}", key.trim_start_matches("org.apache."))
-    };
-    let keys: String = keys.into_iter().take(8).map(short).collect();
-    if keys.is_empty() {
-        return keys;
+impl Signature {
+    pub(super) fn shared(
+        columns: &str,
+        details: &str,
+        identity: impl Hash,
+        keys: Metadata,
+    ) -> Arc<format::Signature> {
+        Arc::new(format::Signature::Copied(Self {
+            description: show::name(format!("{}; {details}", shortened(columns))),
+            identity: hash(identity),
+            keys,
+        }))
     }
-    format!(", keys{keys}")
+
+    /// The keys that keep two files apart, if nothing else does.
+    pub fn differing_keys(&self, other: &Self) -> Vec<String> {
+        let keys = self.keys.keys_with(&other.keys).into_iter();
+        let differs = |key: &&[u8]| self.keys.get(key) != other.keys.get(key);
+        match self.identity == other.identity {
+            true => metadata::droppable(keys.filter(differs)),
+            false => Vec::new(),
+        }
+    }
 }
 
-/// What a Spark version says about how to read a file. Spark changed its calendar in 3.0, and for
-/// INT96 in 3.1, and compares these versions as text.
-pub fn spark_era(version: &[u8]) -> &'static [u8] {
-    let eras: [&[u8]; 2] = [b"3.1.0", b"3.0.0"];
-    eras.into_iter().find(|era| version >= *era).unwrap_or(b"2")
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}; #{:016x}", self.description, self.keys, hash(self))
+    }
+}
+
+/// The start of a list of columns.
+pub fn shortened(columns: &str) -> String {
+    match columns.floor_char_boundary(160) {
+        end if end < columns.len() => format!("{}...", &columns[..end]),
+        _ => columns.into(),
+    }
+}
+
+/// A hash that is the same in every process.
+pub fn hash(value: impl Hash) -> u64 {
+    let mut fed = Collected(Vec::new());
+    value.hash(&mut fed);
+    fed.finish()
 }
 
 struct Collected(Vec<u8>);

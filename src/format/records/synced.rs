@@ -75,7 +75,9 @@ impl Assembler for Synced {
     fn append(&mut self, mut block: Block, out: &mut dyn Out) -> Result<u64> {
         self.size = self.size_with(&block);
         if self.size == u64::MAX {
-            return Err(Error::bad_data("a record holds the output's sync marker"));
+            return Err(Error::unsupported(
+                "a record holds the output's sync marker",
+            ));
         }
         let mut data = BytesMut::from(block.chunks.remove(0));
         if self.marker.is_none() {

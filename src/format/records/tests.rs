@@ -193,7 +193,7 @@ fn an_altered_file_fails_or_gives_a_whole_output() {
             };
             altered[at..content.len().min(at + length)].fill(byte);
             match doubled(&name, &altered, 2) {
-                Err(error) => assert!(error.is(ErrorKind::BadData) || error.is(ErrorKind::Refused)),
+                Err(error) => assert!(error.is_about_content() || error.is(ErrorKind::Refused)),
                 Ok((output, format, records)) => {
                     let found = format::count_records(format, &output);
                     assert_eq!(found.unwrap(), records, "{name} at {at}");

@@ -190,7 +190,7 @@ impl Source for Lines {
                 }
                 Some(last) => break last + 1,
                 None if self.pending.len() >= LONGEST_RECORD => {
-                    return Err(Error::bad_data("a line is longer than 64 MB"));
+                    return Err(Error::unsupported("a line is longer than 64 MB"));
                 }
                 None => self.read_more()?,
             }

@@ -1,14 +1,17 @@
 //! An output's compression: blocks that are compressed apart, and then put in one stream.
 //!
-//! gzip and zlib outputs are a single member. Each block is raw deflate that ends on a byte
-//! boundary and refers to nothing before it, so blocks can follow each other. The other codecs
-//! have a member per block, and never an empty one, at which some readers stop.
+//! Each block refers to nothing before it, so blocks can follow each other. An output is never
+//! several members, streams or frames: older Hadoop fails at the second of bzip2 or zstd.
+
+use std::hash::Hasher;
 
 use bytes::Bytes;
+use twox_hash::XxHash64;
 use zlib_rs::adler32::{adler32, adler32_combine};
 
 use crate::Result;
-use crate::format::{Assembler, Block, Codec, Out, codec};
+use crate::format::codec::{self, bzip2, zstd};
+use crate::format::{Assembler, Block, Codec, Out};
 
 /// No name and no time, so the same input gives the same bytes.
 const GZIP_HEADER: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\xff";
@@ -24,11 +27,25 @@ pub struct Framing {
     level: i32,
 }
 
-/// The content of a compressed block: its length, and the checksum that its codec's trailer wants.
-#[derive(Clone, Copy)]
+/// What a stream needs to know of a compressed block.
 struct Plain {
+    /// The length of its content.
     length: u64,
-    check: u32,
+    check: Check,
+}
+
+/// What goes into the checksum at a stream's end.
+enum Check {
+    None,
+    Sum(u32),
+    /// With the number of bzip2's own blocks, and of their bits.
+    Bzip2 {
+        crc: u32,
+        count: u32,
+        bits: u64,
+    },
+    /// Zstandard's checksums cannot be combined.
+    Content(Bytes),
 }
 
 impl Framing {
@@ -62,9 +79,22 @@ impl Framing {
         };
         let deflate = || codec::deflate_stretch(self.level, &content);
         let (stored, check) = match self.codec {
-            Codec::Gzip => (deflate()?, crc32fast::hash(&content)),
-            Codec::Deflate => (deflate()?, adler32(1, &content)),
-            _ => (codec::compress(self.codec, Some(self.level), &content)?, 0),
+            Codec::Gzip => (deflate()?, Check::Sum(crc32fast::hash(&content))),
+            Codec::Deflate => (deflate()?, Check::Sum(adler32(1, &content))),
+            Codec::Zstd => (
+                zstd::stretch(self.level, &content)?,
+                Check::Content(content.clone()),
+            ),
+            Codec::Bzip2 => {
+                let bzip2::Blocks {
+                    bytes,
+                    bits,
+                    count,
+                    crc,
+                } = bzip2::Blocks::of(self.level, &content)?;
+                (bytes, Check::Bzip2 { crc, count, bits })
+            }
+            _ => (codec::compress(self.codec, None, &content)?, Check::None),
         };
         let length = content.len() as u64;
         Ok(Block {
@@ -74,98 +104,149 @@ impl Framing {
         })
     }
 
-    /// Starts an output whose content begins with `header`.
-    pub fn start(self, header: Bytes) -> Result<Box<dyn Assembler>> {
-        let crc = crc32fast::hash(&header);
-        let chunks = Vec::from_iter((!header.is_empty()).then_some(header));
-        let mut first = self.block(chunks, || crc)?;
-        let (magic, check) = match self.codec {
-            Codec::Gzip => (GZIP_HEADER, 0),
-            Codec::Deflate => (ZLIB_HEADER, 1),
-            _ => (&[][..], 0),
+    /// Starts an output whose content begins with `header` and ends in `footer`.
+    pub fn start(self, header: Bytes, footer: Bytes) -> Result<Box<dyn Assembler>> {
+        let block = |text: Bytes| {
+            let crc = crc32fast::hash(&text);
+            self.block(Vec::from_iter((!text.is_empty()).then_some(text)), || crc)
         };
-        let plain = content_of(&first);
-        if !magic.is_empty() {
-            first.chunks.insert(0, Bytes::from_static(magic));
-        }
-        let mut output = Framed {
-            codec: self.codec,
-            size: first.size(),
-            opening: first.chunks,
-            plain: Plain { length: 0, check },
+        let (magic, stream) = match self.codec {
+            Codec::Gzip => (GZIP_HEADER.to_vec(), Stream::Gzip { crc: 0 }),
+            Codec::Deflate => (ZLIB_HEADER.to_vec(), Stream::Zlib { adler: 1 }),
+            Codec::Zstd => (
+                zstd::FRAME_HEADER.to_vec(),
+                Stream::Zstd(XxHash64::with_seed(0)),
+            ),
+            Codec::Bzip2 => (
+                format!("BZh{}", self.level).into(),
+                Stream::Bzip2(Default::default()),
+            ),
+            Codec::Snappy | Codec::Lz4 => (Vec::new(), Stream::Hadoop),
+            Codec::None => (Vec::new(), Stream::Plain),
         };
-        output.count(plain);
-        Ok(Box::new(output))
+        let (header, footer) = (block(header)?, block(footer)?);
+        Ok(Box::new(Framed {
+            bits: magic.len() as u64 * 8 + bits_of(&header) + bits_of(&footer),
+            opening: Some((magic.into(), header)),
+            footer,
+            stream,
+            length: 0,
+        }))
     }
 }
 
-fn content_of(block: &Block) -> Plain {
-    let detail = block.detail.as_ref().and_then(|any| any.downcast_ref());
-    detail.copied().unwrap_or_else(|| Plain {
-        length: block.size(),
-        check: 0,
-    })
+fn plain_of(block: &Block) -> Option<&Plain> {
+    block.detail.as_ref()?.downcast_ref()
+}
+
+fn bits_of(block: &Block) -> u64 {
+    match plain_of(block).map(|plain| &plain.check) {
+        Some(Check::Bzip2 { bits, .. }) => *bits,
+        _ => block.size() * 8,
+    }
+}
+
+/// The state of each codec's stream.
+enum Stream {
+    Plain,
+    Hadoop,
+    Gzip {
+        crc: u32,
+    },
+    Zlib {
+        adler: u32,
+    },
+    Zstd(XxHash64),
+    /// With the bits that do not fill a byte yet.
+    Bzip2(bzip2::Blocks),
 }
 
 struct Framed {
-    codec: Codec,
-    /// Counted already, and written with the first block.
-    opening: Vec<Bytes>,
-    size: u64,
-    plain: Plain,
+    /// The magic and the header, which are written with the first block.
+    opening: Option<(Bytes, Block)>,
+    footer: Block,
+    stream: Stream,
+    /// The output's size so far, with its opening and its footer.
+    bits: u64,
+    /// How much content has been written.
+    length: u64,
 }
 
 impl Framed {
-    fn count(&mut self, next: Plain) {
-        let Plain { length, check } = &mut self.plain;
-        match self.codec {
-            Codec::Gzip => {
-                let hasher = crc32fast::Hasher::new_with_initial_len;
-                let mut crc = hasher(*check, *length);
-                crc.combine(&hasher(next.check, next.length));
-                *check = crc.finalize();
+    fn write(&mut self, block: &Block, out: &mut dyn Out) -> Result<()> {
+        let Some(Plain { length, check }) = plain_of(block) else {
+            self.length += block.size();
+            return out.put(&block.chunks, block.crc);
+        };
+        let before = self.length;
+        self.length += length;
+        match (&mut self.stream, check) {
+            (Stream::Gzip { crc }, Check::Sum(next)) => {
+                let mut hasher = crc32fast::Hasher::new_with_initial_len(*crc, before);
+                hasher.combine(&crc32fast::Hasher::new_with_initial_len(*next, *length));
+                *crc = hasher.finalize();
             }
-            Codec::Deflate if next.length > 0 => {
-                *check = adler32_combine(*check, next.check, next.length);
+            (Stream::Zlib { adler }, Check::Sum(next)) => {
+                *adler = adler32_combine(*adler, *next, *length);
+            }
+            (Stream::Zstd(hasher), Check::Content(content)) => hasher.write(content),
+            (Stream::Bzip2(stream), Check::Bzip2 { crc, count, bits }) => {
+                stream.crc = stream.crc.rotate_left(*count) ^ crc;
+                stream.push(&block.chunks[0], *bits);
+                return out.put(&[stream.drain().into()], None);
             }
             _ => {}
         }
-        *length += next.length;
+        out.put(&block.chunks, block.crc)
     }
 
-    /// What ends an output that has `size` bytes so far.
-    fn trailer(&self, size: u64) -> Vec<u8> {
-        let Plain { length, check } = self.plain;
-        let modulo = (length as u32).to_le_bytes();
-        match self.codec {
-            Codec::Gzip => [LAST_DEFLATE_BLOCK, &check.to_le_bytes(), &modulo].concat(),
-            Codec::Deflate => [LAST_DEFLATE_BLOCK, &check.to_be_bytes()].concat(),
-            // A file of no bytes is not a stream to every reader.
-            codec if size == 0 => codec::compress(codec, None, b"").unwrap_or_default(),
-            _ => Vec::new(),
+    /// What ends the stream, which may be `empty`.
+    fn trailer(&self, empty: bool) -> Vec<u8> {
+        let modulo = (self.length as u32).to_le_bytes();
+        match &self.stream {
+            Stream::Gzip { crc } => [LAST_DEFLATE_BLOCK, &crc.to_le_bytes(), &modulo].concat(),
+            Stream::Zlib { adler } => [LAST_DEFLATE_BLOCK, &adler.to_be_bytes()].concat(),
+            Stream::Zstd(hasher) => {
+                [zstd::LAST_BLOCK, &(hasher.finish() as u32).to_le_bytes()].concat()
+            }
+            Stream::Bzip2(stream) => stream.clone().end(),
+            // A file of no bytes is not a stream to every reader, so it gets a block of length 0.
+            Stream::Hadoop if empty => vec![0; 4],
+            Stream::Hadoop | Stream::Plain => Vec::new(),
         }
     }
 }
 
 impl Assembler for Framed {
     fn size_with(&self, block: &Block) -> u64 {
-        let size = self.size + block.size();
-        size + self.trailer(size).len() as u64
+        let bits = self.bits + bits_of(block);
+        match self.stream {
+            Stream::Bzip2(_) => (bits + bzip2::END_BITS).div_ceil(8),
+            _ => bits / 8 + self.trailer(bits == 0).len() as u64,
+        }
     }
 
     fn append(&mut self, block: Block, out: &mut dyn Out) -> Result<u64> {
-        if !self.opening.is_empty() {
-            out.put(&std::mem::take(&mut self.opening), None)?;
+        if let Some((magic, header)) = self.opening.take() {
+            if !magic.is_empty() {
+                out.put(&[magic], None)?;
+            }
+            if !header.chunks.is_empty() {
+                self.write(&header, out)?;
+            }
         }
-        out.put(&block.chunks, block.crc)?;
-        let offset = self.plain.length;
-        self.size += block.size();
-        self.count(content_of(&block));
+        let offset = self.length;
+        self.bits += bits_of(&block);
+        self.write(&block, out)?;
         Ok(offset)
     }
 
-    fn finish(self: Box<Self>, out: &mut dyn Out) -> Result<()> {
-        match self.trailer(self.size) {
+    fn finish(mut self: Box<Self>, out: &mut dyn Out) -> Result<()> {
+        let footer = std::mem::take(&mut self.footer);
+        if !footer.chunks.is_empty() {
+            self.write(&footer, out)?;
+        }
+        match self.trailer(self.bits == 0) {
             trailer if trailer.is_empty() => Ok(()),
             trailer => out.put(&[trailer.into()], None),
         }

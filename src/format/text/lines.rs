@@ -47,3 +47,20 @@ impl Style {
         }
     }
 }
+
+/// Where the last line of `text` starts.
+pub fn last_start(text: &[u8]) -> usize {
+    let endings = [LineEnd::Crcrlf, LineEnd::Crlf, LineEnd::Lf, LineEnd::Cr];
+    let mut unended = endings
+        .iter()
+        .filter_map(|end| text.strip_suffix(end.spelling()));
+    let text = unended.next().unwrap_or(text);
+    (memrchr(b'\n', text).or_else(|| memrchr(b'\r', text))).map_or(0, |at| at + 1)
+}
+
+/// Where the last `count` lines of `text` start, if it has that many.
+pub fn start_of_last(text: &[u8], count: usize) -> Option<usize> {
+    (0..count).try_fold(text.len(), |end, _| {
+        (end > 0).then(|| last_start(&text[..end]))
+    })
+}

@@ -20,6 +20,7 @@ pub struct Joiner {
     /// What every row of a CSV output ends in.
     ending: Option<LineEnd>,
     header: Bytes,
+    footer: Bytes,
 }
 
 impl Joiner {
@@ -34,7 +35,12 @@ impl Joiner {
             block_bytes: framing.block_bytes() / shrink,
             ending: table.map(|table| table.ending),
             header: table.map(csv::Table::header).unwrap_or_default(),
+            footer: Bytes::new(),
         }
+    }
+
+    pub fn ending_in(self, footer: Bytes) -> Self {
+        Self { footer, ..self }
     }
 }
 
@@ -84,7 +90,7 @@ impl Merger for Joiner {
             None if self.format.can_cut() => lines::cut(&whole.data, limit)?,
             None => return None,
         };
-        (front.added, back.dropped) = (Bytes::new(), Bytes::new());
+        (front.added, front.footer, back.dropped) = Default::default();
         let part = |start, data, edits: Edits| Piece {
             detail: whole.detail.clone(),
             ..piece(start, data, edits)
@@ -95,7 +101,7 @@ impl Merger for Joiner {
     }
 
     fn start(&self) -> Result<Box<dyn Assembler>> {
-        self.framing.start(self.header.clone())
+        self.framing.start(self.header.clone(), self.footer.clone())
     }
 }
 
@@ -108,7 +114,8 @@ fn checksum(pieces: &[Piece]) -> u32 {
     let mut crc = crc32fast::Hasher::new();
     for piece in pieces {
         let (edits, length) = (&piece.edits, piece.data.len());
-        if length >= WORTH_COMBINING && edits.dropped.is_empty() && !edits.converts() {
+        let is_whole = edits.dropped.is_empty() && edits.footer.is_empty();
+        if length >= WORTH_COMBINING && is_whole && !edits.converts() {
             let known = crc32fast::Hasher::new_with_initial_len(piece.crc, length as u64);
             crc.combine(&known);
         } else {

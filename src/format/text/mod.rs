@@ -5,6 +5,7 @@
 
 mod content;
 pub(super) mod csv;
+mod document;
 mod event_files;
 pub(super) mod events;
 mod frame;

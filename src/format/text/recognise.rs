@@ -132,7 +132,7 @@ impl<'a> Claim<'a> {
         match self.format {
             format if !is_binary(head) => Ok(format),
             Format::Text => Ok(Format::Raw),
-            format => Err(Error::bad_data(format!(
+            format => Err(Error::unsupported(format!(
                 "it is named as {format} but has NUL bytes, as binary data and UTF-16 without a \
                  byte-order mark have; save it as UTF-8, or pass --format raw"
             ))),

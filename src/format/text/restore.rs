@@ -23,8 +23,11 @@ pub fn piece(start: u64, data: Bytes, edits: Edits) -> Piece {
         crc.update(&edits.dropped);
     }
     crc.update(&body);
+    if !edits.footer.is_empty() {
+        crc.update(&edits.footer);
+    }
     Piece {
-        span: start..start + (edits.dropped.len() + body.len()) as u64,
+        span: start..start + (edits.dropped.len() + body.len() + edits.footer.len()) as u64,
         crc: crc.finalize(),
         extent: (data.len() + edits.added.len()) as u64,
         data,
@@ -56,13 +59,14 @@ pub fn restore(
         let kept = place.length.saturating_sub(edits.added.len() as u64);
         content.skip_to(place.offset)?;
         let mut body = content.by_ref().take(kept);
+        let (before, after) = (edits.dropped.as_ref(), edits.footer.as_ref());
         if edits.converts() {
             let mut data = Vec::new();
             body.take(LONGEST_CONVERTED).read_to_end(&mut data)?;
             let body = unconverted(&data, edits);
-            each(index, &mut edits.dropped.as_ref().chain(&body[..]))?;
+            each(index, &mut before.chain(&body[..]).chain(after))?;
         } else {
-            each(index, &mut edits.dropped.as_ref().chain(&mut body))?;
+            each(index, &mut before.chain(&mut body).chain(after))?;
         }
     }
     Ok(())

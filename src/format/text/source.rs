@@ -1,5 +1,6 @@
 //! Opening a source and cutting it into pieces.
 
+use std::ffi::OsStr;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -8,10 +9,10 @@ use super::content::{Content, Converter};
 use super::merge::Joiner;
 use super::recognise::{Claim, MAGIC_BYTES, is_binary};
 use super::restore::piece;
-use super::{csv, json, lines};
+use super::{csv, document, json, lines};
 use crate::format::{
     CHUNK, Codec, Edits, Format, FormatOptions, Input, Kind, LineEnd, Merger, Name, Piece, Reading,
-    Source, Stored, Utf16,
+    Signature, Source, Stored, Utf16,
 };
 use crate::{Error, ErrorKind, Result};
 
@@ -26,25 +27,7 @@ pub fn open(
     options: &FormatOptions,
     reading: Reading,
 ) -> Result<Box<dyn Source>> {
-    let claim = Claim::of(name.base);
-    let codec = match (options.format, &input) {
-        (Some(Format::Raw), _) => Codec::None,
-        (_, Input::Memory(bytes)) => claim.stored_codec(bytes)?,
-        _ => claim.stored_codec(&input.head(MAGIC_BYTES)?)?,
-    };
-    if reading.growing && codec != Codec::None {
-        return Err(still_open());
-    }
-    let mut text = Box::new(Text::new(input, codec, options, reading)?);
-    if codec != Codec::None {
-        claim.check_inside(&text.pending)?;
-    }
-    let preamble = text.recognise(claim, options, reading)?;
-    if reading.growing && !text.kind.format.can_cut() {
-        return Err(still_open());
-    }
-    text.start(preamble, reading.wanted)?;
-    Ok(text)
+    Ok(Box::new(Text::open(name.base, input, options, reading)?))
 }
 
 fn still_open() -> Error {
@@ -66,6 +49,12 @@ struct Text {
     style: lines::Style,
     whole_lines: bool,
     growing: bool,
+    thorough: bool,
+    /// It is plain text by its name, and starts as JSON does.
+    may_be_json: bool,
+    footer_lines: usize,
+    /// Whether the wanted part ends where the file does.
+    reaches_end: bool,
     started: bool,
     finished: bool,
     /// The stored file's checksum, if one piece was all of it.
@@ -73,6 +62,34 @@ struct Text {
 }
 
 impl Text {
+    fn open(base: &OsStr, input: Input, options: &FormatOptions, reading: Reading) -> Result<Self> {
+        let claim = Claim::of(base);
+        let codec = match (options.format, &input) {
+            (Some(Format::Raw), _) => Codec::None,
+            (_, Input::Memory(bytes)) => claim.stored_codec(bytes)?,
+            _ => claim.stored_codec(&input.head(MAGIC_BYTES)?)?,
+        };
+        if reading.growing && codec != Codec::None {
+            return Err(still_open());
+        }
+        let mut text = Self::new(input, codec, options, reading)?;
+        if codec != Codec::None {
+            claim.check_inside(&text.pending)?;
+        }
+        let marks = text.recognise(claim, options)?;
+        // Which lines are a file's last shows only once it is closed.
+        if reading.growing && (!text.kind.format.can_cut() || text.footer_lines > 0) {
+            return Err(still_open());
+        }
+        let header = text.examine_table(marks, options, reading)?;
+        if reading.in_place && options.format.is_none() {
+            let head = &text.pending[marks..];
+            document::require_records(base, text.kind.format, head, text.table.as_ref())?;
+        }
+        text.start(marks + header, reading.wanted)?;
+        Ok(text)
+    }
+
     fn new(input: Input, codec: Codec, options: &FormatOptions, reading: Reading) -> Result<Self> {
         let mut content = Content::new(input, codec, Reading::WHOLE.wanted)?;
         Ok(Self {
@@ -90,14 +107,18 @@ impl Text {
             style: lines::Style::default(),
             whole_lines: reading.growing || reading.cut_under.is_some(),
             growing: reading.growing,
+            thorough: reading.thorough,
+            may_be_json: false,
+            footer_lines: 0,
+            reaches_end: reading.wanted.1 == u64::MAX,
             started: false,
             finished: false,
             crc: None,
         })
     }
 
-    /// Settles the kind from the first stretch. Returns how many of its bytes are not records.
-    fn recognise(&mut self, claim: Claim, options: &FormatOptions, how: Reading) -> Result<usize> {
+    /// Settles the format from the first stretch. Returns the length of its byte-order marks.
+    fn recognise(&mut self, claim: Claim, options: &FormatOptions) -> Result<usize> {
         if options.format == Some(Format::Raw) {
             return Ok(0);
         }
@@ -111,20 +132,75 @@ impl Text {
             head = rest;
         }
         let marks = self.pending.len() - head.len();
-        match self.kind.format {
-            Format::Json | Format::Jsonl => {
-                self.kind.format = json::classify(head, claim.format, options.format)?;
-            }
-            Format::Csv | Format::Tsv => {
-                let whole = self.content.is_done() && !self.growing;
-                let head = self.pending.slice(marks..);
-                let table = csv::examine(head, whole, self.kind.format, options, how)?;
-                self.kind.signature = Some(table.signature.clone());
-                return Ok(marks + self.table.insert(table).preamble);
-            }
-            _ => {}
+        if self.kind.format.may_be_table() {
+            self.footer_lines = options.footer_lines.unwrap_or(0);
+            self.may_be_json = options.format.is_none() && head.starts_with(b"{\"");
+        } else {
+            self.kind.format = json::classify(head, claim.format, options.format)?;
         }
+        self.whole_lines |= self.kind.format == Format::Jsonl;
         Ok(marks)
+    }
+
+    /// Looks for a table from `start` on. Returns the length of its header.
+    fn examine_table(
+        &mut self,
+        start: usize,
+        options: &FormatOptions,
+        reading: Reading,
+    ) -> Result<usize> {
+        if !self.kind.format.may_be_table() {
+            return Ok(0);
+        }
+        let whole = self.content.is_done() && !self.growing;
+        let end = start + self.before_footer(&self.pending[start..])?;
+        let head = self.pending.slice(start..end);
+        self.table = csv::examine(head, whole, self.kind.format, options, reading)?;
+        self.sign();
+        Ok(self.table.as_ref().map_or(0, |table| table.preamble))
+    }
+
+    /// Brings the kind up to what is known of the table.
+    fn sign(&mut self) {
+        let signature = self.table.as_ref().map(|table| &table.signature);
+        if signature != self.kind.table() {
+            self.kind = self.kind.signed(signature.cloned().map(Signature::Table));
+        }
+    }
+
+    /// How much of `text`, which is the last that has been read, is sure to be no footer.
+    fn before_footer(&self, text: &[u8]) -> Result<usize> {
+        match lines::start_of_last(text, self.footer_lines) {
+            Some(start) => Ok(start),
+            None if text.is_empty() || !self.content.is_done() => Ok(0),
+            None => Err(Error::unsupported("it has fewer lines than --footer-lines")),
+        }
+    }
+
+    /// What outputs that start with this file end in, so that readers skip the same lines in them.
+    fn footer(&self) -> Result<Bytes> {
+        if self.footer_lines == 0 {
+            return Ok(Bytes::new());
+        }
+        let (input, codec) = (self.content.input.clone(), self.content.codec);
+        let mut content = Content::new(input, codec, Reading::WHOLE.wanted)?;
+        let mut converter = self.utf16().map(Converter::new);
+        let mut last = Vec::new();
+        while !content.is_done() {
+            let stretch = content.next(CHUNK)?;
+            last.extend(match &mut converter {
+                Some(converter) => converter.convert(&stretch, content.is_done())?,
+                None => stretch,
+            });
+            last.drain(..lines::start_of_last(&last, self.footer_lines).unwrap_or(0));
+            if last.len() > LONGEST_RECORD {
+                return Err(self.too_long());
+            }
+        }
+        Ok(match &self.table {
+            Some(table) => table.footer(&last),
+            None => last.into(),
+        })
     }
 
     /// Binary data can start like a mark, so the first stretch must also convert to text.
@@ -212,10 +288,15 @@ impl Text {
     }
 
     /// How much of what is pending can go into a piece, and for a CSV what those rows are like.
-    fn ready(&self) -> Result<(usize, Option<csv::Rows>)> {
-        let (text, done) = (&self.pending[..], self.content.is_done());
-        if let Some(table) = &self.table {
-            let rows = csv::Rows::scan(text, table.dialect.separator, done && !self.growing)?;
+    fn ready(&mut self) -> Result<(usize, Option<csv::Rows>)> {
+        let end = match self.reaches_end {
+            true => self.before_footer(&self.pending)?,
+            false => self.pending.len(),
+        };
+        let (text, done) = (&self.pending[..end], self.content.is_done());
+        if let Some(table) = &mut self.table {
+            let rows = table.rows(text, done && !self.growing)?;
+            self.sign();
             return Ok((rows.length, Some(rows)));
         }
         let length = match done {
@@ -246,10 +327,20 @@ impl Text {
         }
     }
 
+    fn check_json(&self, data: &[u8]) -> Result<()> {
+        if self.kind.format == Format::Jsonl {
+            json::check_lines(data, self.at == 0, self.thorough)
+        } else if self.may_be_json && self.finished && !data.ends_with(b"\n") {
+            json::check_end(data)
+        } else {
+            Ok(())
+        }
+    }
+
     fn too_long(&self) -> Error {
-        Error::bad_data(match self.table {
+        Error::unsupported(match self.table {
             Some(_) => "a row is longer than 64 MB, or a quote is never closed",
-            None => "a line is longer than 64 MB, so the file cannot be cut",
+            None => "a line is longer than 64 MB, so the file cannot be cut or checked",
         })
     }
 }
@@ -266,7 +357,7 @@ impl Source for Text {
             self.content.codec,
             self.table.as_ref(),
         );
-        Ok(Arc::new(joiner))
+        Ok(Arc::new(joiner.ending_in(self.footer()?)))
     }
 
     fn next_piece(&mut self) -> Result<Option<Piece>> {
@@ -285,7 +376,13 @@ impl Source for Text {
         };
         self.finished = self.content.is_done();
         let data = self.pending.split_to(length);
+        self.check_json(&data)?;
+        let footer = match self.finished && self.footer_lines > 0 {
+            true => self.spelled(self.pending.clone()),
+            false => Bytes::new(),
+        };
         let edits = Edits {
+            footer,
             added: self.terminator(&data),
             dropped: std::mem::take(&mut self.dropped),
             utf16: self.utf16(),

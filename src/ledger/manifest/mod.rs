@@ -6,14 +6,13 @@ mod write;
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use read::{Sift, read};
 pub use write::ManifestWriter;
 
-use crate::format::{Codec, Edits, Format, Place};
+use crate::format::{Codec, Edits, Format, Heading, Place};
 use crate::storage::{Location, Version};
 use crate::{Error, Result};
 
@@ -45,9 +44,9 @@ pub struct OutputRecord {
     pub format: Format,
     #[serde(default, skip_serializing_if = "is_default")]
     pub codec: Codec,
-    /// A table's [signature](crate::format::Kind::signature), which tells later runs its header.
+    /// How a table starts, which settles the same doubt in later runs.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub table: Option<Arc<str>>,
+    pub heading: Option<Heading>,
     /// It took the place of its sources.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_place: bool,

@@ -18,7 +18,7 @@ use crate::ledger::{Digest, Entry, Family, IfTaken};
 use crate::scan::{FileId, Listing};
 use crate::storage::Location;
 use crate::write::Aside;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// What a cycle is to do with a listed file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -198,7 +198,7 @@ impl Run<'_, '_> {
             (Fate::Routine(Routine::Unfilled), _) => Verdict::Untouched,
             (Fate::Routine(_), _) => Verdict::Ignored,
             (_, Some(Aside::Skipped(reason))) => Verdict::Skipped(reason.clone()),
-            (_, Some(Aside::Failed(error))) if self.is_at_fault(file, error) => {
+            (_, Some(Aside::Failed(error))) if error.is(ErrorKind::BadData) => {
                 Verdict::Bad(error.clone(), None)
             }
             (_, Some(Aside::Failed(error))) => Verdict::Failed(error.clone()),

@@ -70,6 +70,12 @@ impl Storage for Hdfs {
         let path = address::normalize(&self.home.join(path));
         let limit = self.longest_name;
         let checked = text(&path).and_then(|text| {
+            if path.starts_with("/.reserved") {
+                return Err(Error::refused(
+                    "below /.reserved, an encryption zone gives its ciphertext without its keys, \
+                     and a table hides what lies above it; use the ordinary path",
+                ));
+            }
             match limit > 0 && text.split('/').any(|name| name.len() > limit) {
                 true => Err(Error::refused(format!(
                     "HDFS names hold at most {limit} bytes"

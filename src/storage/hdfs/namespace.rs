@@ -218,7 +218,9 @@ impl Status {
             atime: self.atime_millis.saturating_mul(1_000_000),
             blocks: Blocks {
                 size: Some(self.block_size).filter(|&size| size > 0),
-                replication: Some(self.replication).filter(|&copies| copies > 0),
+                // An erasure-coded file reports one replica, which says nothing of its safety.
+                replication: (self.replication > 0 && self.erasure_policy.is_none())
+                    .then_some(self.replication),
             },
         }
     }

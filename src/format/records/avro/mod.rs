@@ -2,34 +2,49 @@
 
 mod schema;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use prost::encoding::encode_varint;
 
 use schema::Schema;
 pub use schema::canonical;
 
 use super::cursor::{self, Cursor, unsigned, zigzag};
-use super::signature::{self, Recent, SPARK_VERSION};
+use super::metadata::{self, Metadata};
+use super::signature::{self, Recent, Signature};
 use super::synced::{self, Gapped, MARKER};
-use super::{UNIT_LIMIT, Units, damaged, keep_codec, raw, unit, within};
+use super::{AnySignature, Decoding, UNIT_LIMIT, Units};
+use super::{damaged, keep_codec, raw, unit, unknown_codec, within};
 use crate::format::codec;
 use crate::format::{Assembler, Block, Codec, Format, FormatOptions, Input, Merger, Piece};
 use crate::{Error, Result};
 
 const MAGIC: &[u8] = b"Obj\x01";
+/// Enough for the highest preset of xz.
+const XZ_MEMORY_KB: u32 = 128 << 10;
 
 thread_local!(static HEADERS: Recent<Header> = Recent::default());
 
 struct Header {
-    /// As stored, without the marker.
+    /// What outputs start with, less the marker.
     bytes: Bytes,
     schema: Schema,
     /// `None` for one that we cannot decompress, whose blocks can still be copied.
-    codec: Option<Codec>,
-    signature: Arc<str>,
+    codec: Option<BlockCodec>,
+    signature: Arc<AnySignature>,
+    has_field_ids: bool,
+}
+
+#[derive(Clone, Copy)]
+enum BlockCodec {
+    /// One that `--compress` can name.
+    Common(Codec),
+    Xz,
+    /// As only fastavro writes it.
+    Lz4,
 }
 
 /// Calls `each` with every key and value of a header's metadata.
@@ -42,35 +57,30 @@ fn read_metadata<'a>(from: &mut &'a [u8], mut each: impl FnMut(&'a [u8], &'a [u8
 }
 
 impl Header {
-    fn parse(bytes: &[u8]) -> Result<Self> {
-        let mut metadata = BTreeMap::new();
-        read_metadata(&mut &*bytes, |key, value| {
-            let value = match key {
-                SPARK_VERSION => signature::spark_era(value),
-                _ => value,
-            };
-            metadata.insert(key, value);
-        })?;
-        let codec = metadata.remove(&b"avro.codec"[..]).unwrap_or(b"null");
-        let json = metadata.remove(&b"avro.schema"[..]);
+    fn parse(bytes: &[u8], options: &FormatOptions) -> Result<Self> {
+        let mut pairs = Vec::new();
+        read_metadata(&mut &*bytes, |key, value| pairs.push((key, value)))?;
+        pairs.retain(|(key, _)| !metadata::is_dropped(key, options));
+        let mut keys = BTreeMap::from_iter(pairs.iter().copied());
+        let codec = keys.remove(&b"avro.codec"[..]).unwrap_or(b"null");
+        let json = keys.remove(&b"avro.schema"[..]);
         let json = canonical(json.ok_or_else(|| damaged("its header has no schema"))?)?;
-        metadata.remove(&b"avro.codec.compression_level"[..]);
-        let keys = signature::list_keys(metadata.keys().copied());
-        let details = format!(
-            "codec {}{keys}",
-            codec[..codec.len().min(20)].escape_ascii()
-        );
-        let identity = (json.to_string(), codec, &metadata);
+        keys.remove(&b"avro.codec.compression_level"[..]);
+        let details = format!("codec {}", codec[..codec.len().min(20)].escape_ascii());
+        let (identity, keys) = ((json.to_string(), codec), Metadata::essence(keys));
         Ok(Self {
-            bytes: Bytes::copy_from_slice(bytes),
-            signature: signature::describe(&schema::outline(&json), details, identity),
+            bytes: write_metadata(&pairs),
+            signature: Signature::shared(&schema::outline(&json), &details, identity, keys),
             schema: Schema::compile(&json)?,
+            has_field_ids: json["fields"][0].get("field-id").is_some(),
             codec: match codec {
-                b"null" => Some(Codec::None),
-                b"deflate" => Some(Codec::Deflate),
-                b"snappy" => Some(Codec::Snappy),
-                b"bzip2" => Some(Codec::Bzip2),
-                b"zstandard" => Some(Codec::Zstd),
+                b"null" => Some(BlockCodec::Common(Codec::None)),
+                b"deflate" => Some(BlockCodec::Common(Codec::Deflate)),
+                b"snappy" => Some(BlockCodec::Common(Codec::Snappy)),
+                b"bzip2" => Some(BlockCodec::Common(Codec::Bzip2)),
+                b"zstandard" => Some(BlockCodec::Common(Codec::Zstd)),
+                b"xz" => Some(BlockCodec::Xz),
+                b"lz4" => Some(BlockCodec::Lz4),
                 _ => None,
             },
         })
@@ -79,25 +89,50 @@ impl Header {
     /// Checks that a block's data is exactly `records` records of the schema.
     fn check(&self, stored: &[u8], records: u64) -> Result<()> {
         let mut content = Vec::new();
-        let content: Cow<[u8]> = match self.codec {
+        match self.codec {
             None => return Ok(()),
-            Some(Codec::None) => stored.into(),
-            Some(Codec::Deflate) => {
+            Some(BlockCodec::Common(Codec::None)) => return self.schema.check(stored, records),
+            Some(BlockCodec::Common(Codec::Deflate)) => {
                 raw::inflate(stored, UNIT_LIMIT, &mut content)?;
-                content.into()
             }
-            Some(Codec::Snappy) => {
+            Some(BlockCodec::Common(Codec::Snappy)) => {
                 let (stored, crc) = stored.split_last_chunk().ok_or_else(cursor::cut_short)?;
                 raw::unsnap(stored, UNIT_LIMIT, &mut content)?;
                 if crc32fast::hash(&content) != u32::from_be_bytes(*crc) {
                     return Err(damaged("a block fails its checksum"));
                 }
-                content.into()
             }
-            Some(codec) => codec::decompress(codec, stored, UNIT_LIMIT)?.into(),
-        };
+            Some(BlockCodec::Common(codec)) => {
+                content = codec::decompress(codec, stored, UNIT_LIMIT)?;
+            }
+            Some(BlockCodec::Xz) => {
+                let reader = lzma_rust2::XzReader::new_mem_limit(stored, true, XZ_MEMORY_KB);
+                let length = reader.take(UNIT_LIMIT + 1).read_to_end(&mut content);
+                within(
+                    length.map_err(damaged)? as u64,
+                    UNIT_LIMIT,
+                    "a block's content",
+                )?;
+            }
+            Some(BlockCodec::Lz4) => {
+                let (size, stored) = stored.split_first_chunk().ok_or_else(cursor::cut_short)?;
+                let size = u64::from(u32::from_le_bytes(*size)).min(UNIT_LIMIT);
+                raw::unlz4(stored, size, &mut content)?;
+            }
+        }
         self.schema.check(&content, records)
     }
+}
+
+fn write_metadata(pairs: &[(&[u8], &[u8])]) -> Bytes {
+    let mut header = MAGIC.to_vec();
+    encode_varint((pairs.len() as u64) << 1, &mut header);
+    for text in pairs.iter().flat_map(|&(key, value)| [key, value]) {
+        encode_varint((text.len() as u64) << 1, &mut header);
+        header.extend(text);
+    }
+    header.push(0);
+    header.into()
 }
 
 impl Merger for Header {
@@ -124,33 +159,43 @@ pub struct Blocks {
     header: Arc<Header>,
     marker: Bytes,
     cursor: Cursor,
-    thorough: bool,
+    decoding: Decoding,
 }
 
 impl Blocks {
-    pub fn open(input: &Input, options: &FormatOptions, thorough: bool) -> Result<Self> {
+    pub fn open(input: &Input, options: &FormatOptions, decoding: Decoding) -> Result<Self> {
         let mut cursor = Cursor::new(input);
         if !cursor.peek(MAGIC.len() as u64)?.starts_with(MAGIC) {
             return Err(Error::bad_data("it does not start as an Avro file does"));
         }
         let stored = cursor.header(|from| read_metadata(from, |_, _| ()))?;
-        let header = signature::remembered(&HEADERS, &[&stored], || Header::parse(&stored))?;
-        keep_codec(Format::Avro, header.codec, options)?;
+        let source = [&stored[..], &metadata::dropped_keys(options)];
+        let header = signature::remembered(&HEADERS, &source, || Header::parse(&stored, options))?;
+        let named = match header.codec {
+            Some(BlockCodec::Common(codec)) => Some(codec),
+            None if decoding == Decoding::Required => return Err(unknown_codec()),
+            _ => None,
+        };
+        keep_codec(Format::Avro, named, options)?;
         Ok(Self {
             header,
             marker: cursor.take(MARKER)?,
             cursor,
-            thorough,
+            decoding,
         })
     }
 }
 
 impl Units for Blocks {
-    fn signature(&self) -> Arc<str> {
+    fn signature(&self) -> Arc<AnySignature> {
         self.header.signature.clone()
     }
 
-    fn merger(&self) -> Result<Arc<dyn Merger>> {
+    fn has_field_ids(&self) -> bool {
+        self.header.has_field_ids
+    }
+
+    fn merger(&self, _signature: &AnySignature) -> Result<Arc<dyn Merger>> {
         Ok(self.header.clone())
     }
 
@@ -166,7 +211,7 @@ impl Units for Blocks {
         let data = self.cursor.take(prefix + size)?;
         self.cursor.pass(&self.marker)?;
         // A block that claims no records is left out, so it had better be right.
-        if self.thorough || records == 0 {
+        if self.decoding != Decoding::Never || records == 0 {
             self.header.check(&data[prefix..], records)?;
         }
         unit(records, data, None).map(Some)

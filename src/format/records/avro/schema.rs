@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::format::records::cursor::{self, unsigned, zigzag};
-use crate::format::records::{NESTING_LIMIT, damaged};
+use crate::format::records::{NESTING_LIMIT, check_utf8, damaged};
 use crate::{Error, Result};
 
 /// A schema without what no reader acts on: spacing, the order of keys, and doc strings.
@@ -53,7 +53,10 @@ fn unreadable(cause: impl std::fmt::Display) -> Error {
 enum Layout {
     Fixed(u64),
     Varint,
+    /// With this many symbols.
+    Enum(usize),
     Bytes,
+    String,
     /// An array's items, or a map's keys and values.
     Repeated(usize),
     Record(Vec<usize>),
@@ -102,8 +105,11 @@ impl Schema {
                 "float" => Layout::Fixed(4),
                 "double" => Layout::Fixed(8),
                 "int" | "long" => Layout::Varint,
-                "bytes" | "string" => Layout::Bytes,
-                "enum" if json.is_object() => Layout::Varint,
+                "bytes" => Layout::Bytes,
+                "string" => Layout::String,
+                "enum" if json.is_object() => {
+                    Layout::Enum(json["symbols"].as_array().map_or(0, Vec::len))
+                }
                 "fixed" if json["size"].is_u64() => {
                     Layout::Fixed(json["size"].as_u64().unwrap_or_default())
                 }
@@ -115,7 +121,7 @@ impl Schema {
                     Layout::Repeated(self.add(&json["items"], space, names)?)
                 }
                 "map" if json.is_object() => {
-                    let key = self.push(Layout::Bytes);
+                    let key = self.push(Layout::String);
                     let value = self.add(&json["values"], space, names)?;
                     Layout::Repeated(self.push(Layout::Record(vec![key, value])))
                 }
@@ -171,12 +177,19 @@ impl Schema {
     fn skip(&self, layout: usize, from: &mut &[u8], depth: usize) -> Result<()> {
         // A recursive type nests further than its schema does.
         if depth > 10 * NESTING_LIMIT {
-            return Err(Error::bad_data("a record nests too deeply to be checked"));
+            return Err(Error::unsupported(
+                "a record nests too deeply to be checked",
+            ));
         }
         match &self.0[layout] {
             Layout::Fixed(size) => cursor::bytes(from, *size).map(drop),
             Layout::Varint => cursor::varint(from).map(drop),
+            Layout::Enum(symbols) => match (zigzag(from)? as usize) < *symbols {
+                true => Ok(()),
+                false => Err(damaged("a record does not fit the schema")),
+            },
             Layout::Bytes => read_bytes(from).map(drop),
+            Layout::String => check_utf8(read_bytes(from)?),
             Layout::Record(fields) => {
                 (fields.iter()).try_for_each(|field| self.skip(*field, from, depth + 1))
             }

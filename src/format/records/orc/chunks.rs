@@ -21,7 +21,7 @@ impl Chunking {
     pub fn of(postscript: &PostScript) -> Result<Self> {
         let unsupported = |name| {
             let message = format!("it is compressed with {name}, which is not supported for ORC");
-            Err(Error::bad_data(message))
+            Err(Error::unsupported(message))
         };
         let codec = match postscript.compression.unwrap_or(0) {
             0 => Codec::None,
@@ -41,7 +41,7 @@ impl Chunking {
     }
 
     /// Calls `each` with every chunk of compressed `streams`, and whether it was left as it was.
-    pub fn each(
+    fn each(
         self,
         mut streams: &[u8],
         mut each: impl FnMut(&[u8], bool) -> Result<()>,
@@ -56,7 +56,7 @@ impl Chunking {
     }
 
     /// Appends the content of one chunk to `into`.
-    pub fn expand(self, chunk: &[u8], original: bool, into: &mut Vec<u8>) -> Result<()> {
+    fn expand(self, chunk: &[u8], original: bool, into: &mut Vec<u8>) -> Result<()> {
         match self.codec {
             _ if original => into.extend_from_slice(chunk),
             Codec::Deflate => raw::inflate(chunk, self.block_size, into)?,
@@ -69,13 +69,18 @@ impl Chunking {
 
     /// The content of a footer.
     pub fn read(self, stored: Bytes) -> Result<Bytes> {
+        self.read_within(stored, METADATA_LIMIT, "its footer")
+    }
+
+    /// The content of a stream, which is `what` in the message if it is over the `limit`.
+    pub fn read_within(self, stored: Bytes, limit: u64, what: &str) -> Result<Bytes> {
         if self.codec == Codec::None {
             return Ok(stored);
         }
         let mut content = Vec::new();
         self.each(&stored, |chunk, original| {
             self.expand(chunk, original, &mut content)?;
-            within(content.len() as u64, METADATA_LIMIT, "its footer").map(drop)
+            within(content.len() as u64, limit, what).map(drop)
         })?;
         Ok(content.into())
     }

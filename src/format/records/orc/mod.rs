@@ -3,22 +3,24 @@
 //! A stripe carries its own indexes, encodings and time zone, and holds no offset into its file.
 
 mod chunks;
+mod decode;
 mod merge;
 mod proto;
+mod runs;
 mod statistics;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use prost::Message;
 
-use super::signature::{self, Recent, SPARK_VERSION};
-use super::{METADATA_LIMIT, UNIT_LIMIT, Units, damaged, keep_codec, unit, within};
+use super::metadata::{self, Metadata};
+use super::signature::{self, Recent, Signature};
+use super::{AnySignature, METADATA_LIMIT, UNIT_LIMIT, Units, damaged, keep_codec, unit, within};
 use crate::format::{Format, FormatOptions, Input, Merger, Piece};
 use crate::{Error, Result};
 use chunks::Chunking;
-use proto::{Footer, List, PostScript, Stripe, StripeFooter, Type, UserMetadata};
+use proto::{Footer, List, PostScript, Stripe, Type, UserMetadata};
 
 const MAGIC: &[u8] = b"ORC";
 const ACID_COLUMNS: &str = "operation originalTransaction bucket rowId currentTransaction row";
@@ -32,7 +34,8 @@ struct Table {
     postscript: PostScript,
     /// Without stripes, rows and statistics.
     footer: Footer,
-    signature: Arc<str>,
+    types: Vec<Type>,
+    signature: Arc<AnySignature>,
 }
 
 /// A piece's detail.
@@ -72,7 +75,7 @@ impl Tail {
             return Err(lost());
         }
         if !matches!(postscript.version[..], [] | [0, _]) {
-            return Err(Error::bad_data("its ORC version is not supported"));
+            return Err(Error::unsupported("its ORC version is not supported"));
         }
         let chunking = Chunking::of(&postscript)?;
         let footer = before(at.start, postscript.footer_length())?;
@@ -98,27 +101,30 @@ pub fn count(output: &Input) -> Result<u64> {
 }
 
 impl Table {
-    fn new(postscript: PostScript, footer: Footer, chunking: Chunking) -> Result<Self> {
+    fn new(
+        postscript: PostScript,
+        mut footer: Footer,
+        chunking: Chunking,
+        options: &FormatOptions,
+    ) -> Result<Self> {
         if footer.encryption.is_some() {
-            return Err(Error::bad_data("it has encrypted columns"));
+            return Err(Error::unsupported("it has encrypted columns"));
         }
-        let mut metadata = BTreeMap::new();
-        for item in &footer.metadata {
-            let UserMetadata { name, mut value } = decode(item.clone())?;
-            if name == SPARK_VERSION {
-                value = signature::spark_era(&value).into();
+        let mut pairs = Vec::new();
+        for item in std::mem::take(&mut footer.metadata) {
+            let pair: UserMetadata = decode(item.clone())?;
+            if pair.name.starts_with(b"hive.acid.") {
+                return Err(acid());
+            } else if !metadata::is_dropped(&pair.name, options) {
+                footer.metadata.push(item);
+                pairs.push(pair);
             }
-            metadata.insert(name, value);
         }
         let types = footer.types.iter().cloned().map(decode);
         let types: Vec<Type> = types.collect::<Result<_>>()?;
         let names = types[0].field_names.iter().map(|name| &name[..]);
-        if names.eq(ACID_COLUMNS.split(' ').map(str::as_bytes))
-            || metadata.keys().any(|key| key.starts_with(b"hive.acid."))
-        {
-            return Err(Error::refused(
-                "it belongs to a Hive ACID table, which only Hive can compact",
-            ));
+        if names.eq(ACID_COLUMNS.split(' ').map(str::as_bytes)) {
+            return Err(acid());
         }
         // Readers work around the faults of a writer by these, in data as well as in statistics.
         let writer = (footer.writer(), postscript.writer_version());
@@ -128,22 +134,27 @@ impl Table {
         let release = (writer.0 == 1 && (early || version.is_empty())).then_some(version);
         let calendar = ["", ", hybrid calendar", ", proleptic calendar"];
         let details = format!(
-            "codec {}, writer {}.{}{}{}",
+            "codec {}, writer {}.{}{}",
             chunking.codec,
             writer.0,
             writer.1,
             calendar.get(footer.calendar() as usize).unwrap_or(&""),
-            signature::list_keys(metadata.keys().map(|key| &key[..])),
         );
         let layout = (&postscript.version, footer.row_index_stride());
-        let reading = (writer, release, footer.calendar(), &metadata);
+        let reading = (writer, release, footer.calendar());
+        let keys = Metadata::essence(pairs.iter().map(|pair| (&pair.name[..], &pair.value[..])));
         let identity = (&footer.types, postscript.compression(), layout, reading);
         Ok(Self {
-            signature: signature::describe(&outline(&types), details, identity),
+            signature: Signature::shared(&outline(&types), &details, identity, keys),
+            types,
             postscript,
             footer,
         })
     }
+}
+
+fn acid() -> Error {
+    Error::refused("it belongs to a Hive ACID table, which only Hive can compact")
 }
 
 fn outline(types: &[Type]) -> String {
@@ -165,11 +176,10 @@ pub struct Stripes {
     statistics: std::vec::IntoIter<Bytes>,
     /// The part of the file in which the next stripe must lie.
     unread: std::ops::Range<u64>,
-    thorough: bool,
 }
 
 impl Stripes {
-    pub fn open(input: &Input, options: &FormatOptions, thorough: bool) -> Result<Self> {
+    pub fn open(input: &Input, options: &FormatOptions) -> Result<Self> {
         if input.size() == 0 {
             return Err(Error::refused(
                 "it is empty, which is how Hive marks a bucket without rows",
@@ -192,43 +202,34 @@ impl Stripes {
         (footer.content_length, footer.rows) = (None, None);
         (postscript.footer_length, postscript.metadata_length) = (None, None);
         let shared = (postscript.encode_to_vec(), footer.encode_to_vec());
-        let parse = || Table::new(postscript, footer, chunking);
+        let source = [&shared.0[..], &shared.1, &metadata::dropped_keys(options)];
+        let parse = || Table::new(postscript, footer, chunking, options);
         Ok(Self {
             input: input.clone(),
-            table: signature::remembered(&TABLES, &[&shared.0, &shared.1], parse)?,
+            table: signature::remembered(&TABLES, &source, parse)?,
             chunking,
             stripes: stripes.into_iter(),
             statistics: statistics.into_iter(),
             unread: MAGIC.len() as u64..metadata.start,
-            thorough,
-        })
-    }
-
-    /// Checks that a stripe's footer describes it, and that all its chunks decompress.
-    fn check(&self, stripe: &Stripe, data: &Bytes) -> Result<()> {
-        let streams = stripe.index_length + stripe.data_length;
-        let footer = self.chunking.read(data.slice(streams as usize..))?;
-        let footer: StripeFooter = decode(footer)?;
-        let mut lengths = footer.streams.iter().map(|stream| stream.length);
-        if lengths.try_fold(0, u64::checked_add) != Some(streams)
-            || footer.encodings.len() != self.table.footer.types.len()
-        {
-            return Err(damaged("a stripe does not match its footer"));
-        }
-        let mut content = Vec::new();
-        self.chunking.each(data, |chunk, original| {
-            content.clear();
-            self.chunking.expand(chunk, original, &mut content)
         })
     }
 }
 
 impl Units for Stripes {
-    fn signature(&self) -> Arc<str> {
+    fn signature(&self) -> Arc<AnySignature> {
         self.table.signature.clone()
     }
 
-    fn merger(&self) -> Result<Arc<dyn Merger>> {
+    fn has_field_ids(&self) -> bool {
+        let mut attributes = self
+            .table
+            .types
+            .iter()
+            .flat_map(|column| &column.attributes);
+        attributes.any(|pair| pair.name == "iceberg.id")
+    }
+
+    fn merger(&self, _signature: &AnySignature) -> Result<Arc<dyn Merger>> {
         Ok(Arc::new(merge::Stacker(self.table.clone())))
     }
 
@@ -249,11 +250,7 @@ impl Units for Stripes {
         within(size, UNIT_LIMIT, "a stripe")?;
         self.unread.start = end;
         let data = self.input.read(stripe.offset..end)?;
-        if self.thorough {
-            self.check(&stripe, &data)?;
-        } else {
-            self.chunking.each(&data, |_, _| Ok(()))?;
-        }
+        decode::check(&self.table.types, self.chunking, &stripe, &data)?;
         let copied = Copied {
             stripe,
             statistics: self.statistics.next().unwrap_or_default(),

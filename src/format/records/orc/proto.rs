@@ -73,6 +73,8 @@ pub struct Type {
     pub subtypes: Vec<u32>,
     #[prost(bytes = "bytes", repeated, tag = "3")]
     pub field_names: Vec<Bytes>,
+    #[prost(message, repeated, tag = "7")]
+    pub attributes: Vec<UserMetadata>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -94,12 +96,26 @@ pub struct List {
 pub struct StripeFooter {
     #[prost(message, repeated, tag = "1")]
     pub streams: Vec<Stream>,
-    #[prost(bytes = "bytes", repeated, tag = "2")]
-    pub encodings: Vec<Bytes>,
+    #[prost(message, repeated, tag = "2")]
+    pub encodings: Vec<Encoding>,
+    #[prost(string, optional, tag = "3")]
+    pub time_zone: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct Encoding {
+    #[prost(uint32, tag = "1")]
+    pub kind: u32,
+    #[prost(uint32, tag = "2")]
+    pub dictionary_size: u32,
 }
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Stream {
+    #[prost(uint32, tag = "1")]
+    pub kind: u32,
+    #[prost(uint32, tag = "2")]
+    pub column: u32,
     #[prost(uint64, tag = "3")]
     pub length: u64,
 }

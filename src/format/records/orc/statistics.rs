@@ -71,11 +71,12 @@ fn integers(a: &Integers, b: &Integers) -> Option<Integers> {
 }
 
 fn doubles(a: &Doubles, b: &Doubles) -> Option<Doubles> {
-    // A bound of NaN hides the stripe's real one, so it spreads.
-    let pick = |a: f64, b: f64, b_wins: bool| if b.is_nan() || b_wins { b } else { a };
+    // Spark ranks NaN highest. A stripe that starts with it has no known minimum, and readers that
+    // prune see that from the maximum and the sum.
+    let greatest = |a: f64, b: f64| if b.is_nan() || b > a { b } else { a };
     Some(Doubles {
-        min: Some(pick(a.min?, b.min?, b.min < a.min)),
-        max: Some(pick(a.max?, b.max?, b.max > a.max)),
+        min: Some(a.min?.min(b.min?)),
+        max: Some(greatest(a.max?, b.max?)),
         sum: both(&a.sum, &b.sum, |a, b| Some(a + b)),
     })
 }

@@ -12,7 +12,24 @@ pub mod file {
 }
 
 pub mod element {
+    pub const TYPE: i16 = 1;
+    pub const LENGTH: i16 = 2;
+    pub const REPETITION: i16 = 3;
+    pub const NAME: i16 = 4;
     pub const CHILDREN: i16 = 5;
+    pub const CONVERTED: i16 = 6;
+    pub const SCALE: i16 = 7;
+    pub const PRECISION: i16 = 8;
+    pub const ID: i16 = 9;
+    pub const LOGICAL: i16 = 10;
+}
+
+pub mod logical {
+    pub const TIME: i16 = 7;
+    pub const TIMESTAMP: i16 = 8;
+    pub const NULL: i16 = 11;
+    /// In a time or a timestamp.
+    pub const IS_UTC: i16 = 1;
 }
 
 pub mod key_value {

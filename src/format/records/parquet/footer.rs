@@ -4,15 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::basic::CompressionCodec;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::field::{bloom_filter, chunk, column, file, group};
 use super::group::{Chunk, Group};
 use super::table::Table;
 use super::thrift::Struct;
-use crate::format::Input;
 use crate::format::records::{METADATA_LIMIT, UNIT_LIMIT, cursor, damaged, within};
+use crate::format::{FormatOptions, Input};
 use crate::{Error, Result};
 
 pub const MAGIC: &[u8] = b"PAR1";
@@ -51,11 +50,11 @@ fn locate(input: &Input) -> Result<(Bytes, u64)> {
 }
 
 fn encrypted() -> Error {
-    Error::bad_data("it is encrypted")
+    Error::unsupported("it is encrypted")
 }
 
 impl Footer {
-    pub fn read(input: &Input) -> Result<Self> {
+    pub fn read(input: &Input, options: &FormatOptions) -> Result<Self> {
         let (encoded, start) = locate(input)?;
         let footer = Struct::parse(&encoded)?;
         if footer.has(file::ENCRYPTION) {
@@ -73,7 +72,7 @@ impl Footer {
         }
         let order = |order| Struct::parse(order).ok()?.variant();
         Ok(Self {
-            table: Table::of(&footer, &encoded)?,
+            table: Table::of(&footer, &encoded, options)?,
             rows,
             input: input.clone(),
             groups,
@@ -81,23 +80,6 @@ impl Footer {
             start,
             indexes: Bytes::new(),
         })
-    }
-
-    /// The codec of each column in the first row group.
-    pub fn codecs(&self) -> Result<Vec<CompressionCodec>> {
-        let Some(first) = self.groups.first() else {
-            return Ok(Vec::new());
-        };
-        let codec = |chunk| {
-            let number = Struct::parse(chunk)?
-                .nested(chunk::COLUMN)?
-                .number(column::CODEC);
-            super::stored_codec(number?)
-        };
-        Struct::parse(first)?
-            .items(group::COLUMNS)
-            .map(codec)
-            .collect()
     }
 
     /// A row group, and the stretch of the file that its pages lie in.
@@ -161,7 +143,7 @@ impl Footer {
             },
             place: start..start + column.number(column::COMPRESSED)?,
             pages: Bytes::new(),
-            codec: super::stored_codec(column.number(column::CODEC)?)?,
+            codec: super::codec::stored(column.number(column::CODEC)?)?,
             values: column.number(column::VALUES)?,
             uncompressed: column.number(column::UNCOMPRESSED)?,
             leaf: leaf.clone(),

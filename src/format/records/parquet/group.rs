@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use parquet::basic::CompressionCodec;
+use parquet::basic::{CompressionCodec, ConvertedType};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::field::{chunk, column, group, offset_index};
@@ -126,6 +126,11 @@ impl Outline {
 }
 
 impl Chunk {
+    pub fn is_text(&self) -> bool {
+        use ConvertedType::{ENUM, JSON, UTF8};
+        matches!(self.leaf.converted_type(), UTF8 | ENUM | JSON)
+    }
+
     /// Where the byte at `offset` of its file goes, if its pages go to `start`.
     fn moved(&self, offset: u64, start: u64) -> Result<u64> {
         if !self.place.contains(&offset) {

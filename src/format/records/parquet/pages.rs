@@ -5,19 +5,20 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Once};
 
 use bytes::Bytes;
-use parquet::basic::Encoding;
+use parquet::basic::{CompressionCodec, Encoding};
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
+use super::codec::decompress_lz4;
 use super::field::page;
 use super::group::Chunk;
 use super::thrift::Struct;
-use crate::Result;
 use crate::format::records::cursor::{self, varint};
 use crate::format::records::{UNIT_LIMIT, damaged, within};
+use crate::{Error, Result};
 
 /// Far more values than any writer puts in a page.
 const VALUES_LIMIT: u64 = 1 << 28;
@@ -39,7 +40,49 @@ pub fn guarded<T>(work: impl FnOnce() -> ParquetResult<T>) -> Result<T> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     GUARDED.set(outer);
     let outcome = outcome.map_err(|_| damaged("its Parquet data cannot be decoded"))?;
-    outcome.map_err(|cause| damaged(crate::show::name(cause.to_string())))
+    outcome.map_err(|cause| match cause {
+        ParquetError::External(cause) if cause.is::<Error>() => {
+            *cause.downcast().expect("it is one")
+        }
+        ParquetError::NYI(what) => Error::unsupported(crate::show::name(what)),
+        cause => damaged(crate::show::name(cause.to_string())),
+    })
+}
+
+/// One of our errors, to pass through the crate and out of [`guarded`].
+pub fn external(error: Error) -> ParquetError {
+    ParquetError::External(error.into())
+}
+
+/// Passes over the `lists` of levels that start a data page of the first version.
+pub fn skip_levels(from: &mut &[u8], lists: usize) -> Result<()> {
+    (0..lists).try_for_each(|_| {
+        let length = u32::from_le_bytes(cursor::array(from)?);
+        cursor::bytes(from, length.into()).map(drop)
+    })
+}
+
+/// How many lists of levels the pages of a column have.
+pub fn level_lists(leaf: &ColumnDescPtr) -> usize {
+    usize::from(leaf.max_rep_level() > 0) + usize::from(leaf.max_def_level() > 0)
+}
+
+pub fn buffer_mut(page: &mut Page) -> &mut Bytes {
+    match page {
+        Page::DataPage { buf, .. }
+        | Page::DataPageV2 { buf, .. }
+        | Page::DictionaryPage { buf, .. } => buf,
+    }
+}
+
+/// The number of entries in a chunk's dictionary, if it has one.
+pub fn dictionary_size(chunk: &Chunk) -> Option<u64> {
+    let header = Struct::parse(&chunk.pages).ok()?;
+    header
+        .nested(page::DICTIONARY)
+        .ok()?
+        .number(page::VALUES)
+        .ok()
 }
 
 /// Checks that a chunk's page headers are plausible, and add up to it.
@@ -70,18 +113,49 @@ pub fn check_headers(chunk: &Chunk) -> Result<()> {
 pub struct Pages {
     reader: SerializedPageReader<Bytes>,
     leaf: ColumnDescPtr,
+    /// The most that a page holds, if the codec is `LZ4`, which we decompress ourselves.
+    lz4_limit: Option<u64>,
+    /// Whether the last such page was a bare block.
+    pub is_bare_lz4: bool,
 }
 
 impl Pages {
     pub fn new(chunk: &Chunk) -> ParquetResult<Self> {
+        let (codec, lz4_limit) = match chunk.codec {
+            CompressionCodec::LZ4 => (CompressionCodec::UNCOMPRESSED, Some(chunk.uncompressed)),
+            codec => (codec, None),
+        };
         let metadata = ColumnChunkMetaData::builder(chunk.leaf.clone())
-            .set_compression_codec(chunk.codec)
+            .set_compression_codec(codec)
             .set_total_compressed_size(chunk.pages.len() as i64)
             .build()?;
         Ok(Self {
             reader: SerializedPageReader::new(Arc::new(chunk.pages.clone()), &metadata, 0, None)?,
             leaf: chunk.leaf.clone(),
+            lz4_limit,
+            is_bare_lz4: false,
         })
+    }
+
+    fn expand_lz4(&mut self, page: &mut Page, limit: u64) -> Result<()> {
+        let levels = match *page {
+            Page::DataPageV2 {
+                is_compressed: false,
+                ..
+            } => return Ok(()),
+            Page::DataPageV2 {
+                def_levels_byte_len: definitions,
+                rep_levels_byte_len: repetitions,
+                ..
+            } => u64::from(definitions) + u64::from(repetitions),
+            _ => 0,
+        };
+        let mut stored = &page.buffer()[..];
+        let levels = cursor::bytes(&mut stored, levels)?;
+        let content;
+        (content, self.is_bare_lz4) = decompress_lz4(stored, limit)?;
+        *buffer_mut(page) = [levels, &content].concat().into();
+        Ok(())
     }
 
     /// The delta encodings of strings state their number of lengths anew.
@@ -100,11 +174,7 @@ impl Pages {
         {
             cursor::bytes(&mut rest, u64::from(definitions) + u64::from(repetitions))?;
         } else {
-            let levels = [self.leaf.max_rep_level(), self.leaf.max_def_level()];
-            for _ in levels.iter().filter(|level| **level > 0) {
-                let length = u32::from_le_bytes(cursor::array(&mut rest)?);
-                cursor::bytes(&mut rest, length.into())?;
-            }
+            skip_levels(&mut rest, level_lists(&self.leaf))?;
         }
         for _ in 0..lists {
             if !rest.is_empty() {
@@ -138,7 +208,10 @@ fn skip_deltas(from: &mut &[u8], most: u64) -> Result<()> {
 
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
-        let page = self.reader.get_next_page()?;
+        let mut page = self.reader.get_next_page()?;
+        if let (Some(page), Some(limit)) = (&mut page, self.lz4_limit) {
+            self.expand_lz4(page, limit).map_err(external)?;
+        }
         if page.iter().any(|page| self.check_lengths(page).is_err()) {
             return Err(ParquetError::General("a page's lengths are wrong".into()));
         }

@@ -1,50 +1,73 @@
 //! Re-encoding small row groups as one, the columns side by side.
 //!
-//! Values and levels are moved as they are stored, so no type is ever converted.
+//! Values are moved as they are stored, so no type is ever converted.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hashbrown::HashSet;
-use parquet::basic::{Compression, Encoding, Type};
-use parquet::column::reader::ColumnReaderImpl;
-use parquet::column::writer::{
-    ColumnCloseResult, ColumnWriter, ColumnWriterImpl, get_column_writer,
-};
-use parquet::data_type::{
-    AsBytes, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type,
-    Int64Type, Int96Type,
-};
-use parquet::errors::{ParquetError, Result as ParquetResult};
-use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use hashbrown::{HashMap, HashSet};
+use parquet::basic::{CompressionCodec, Encoding, Type};
+use parquet::column::page::{CompressedPage, PageWriteSpec, PageWriter};
+use parquet::column::writer::{ColumnCloseResult, ColumnWriterImpl};
+use parquet::data_type::{AsBytes, DataType, Int32Type};
+use parquet::errors::Result as ParquetResult;
+use parquet::file::properties::{DEFAULT_DICTIONARY_PAGE_SIZE_LIMIT, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
-use parquet::schema::types::SchemaDescPtr;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr};
 use rayon::prelude::*;
 
+use super::categories::{Categories, Renumbering};
+use super::codec::PageCodec;
 use super::encodings;
 use super::footer::Footer;
 use super::group::{Chunk, Group};
-use super::pages::{Pages, guarded};
+use super::pages::{self, Pages, external, guarded};
+use super::schema::Link;
+use super::values::{Batch, Typed, reader};
 use crate::Result;
-use crate::format::Input;
 use crate::format::records::damaged;
+use crate::format::{FormatOptions, Input};
 
-const BATCH_ROWS: usize = 4096;
 /// How many values are looked at to decide on a dictionary.
 const SAMPLE: usize = 16_384;
 
-/// One row group with the rows of all `groups`, whose page headers have been checked.
-pub fn recode(schema: &SchemaDescPtr, groups: &[&Group], codecs: &[Compression]) -> Result<Group> {
-    let columns = codecs.par_iter().enumerate().with_max_len(1);
-    let columns = columns.map(|(index, &codec)| guarded(|| recode_column(groups, index, codec)));
-    let columns: Vec<_> = columns.collect::<Result<_>>()?;
+/// Row groups that are to become one.
+pub struct Run<'a> {
+    /// Each with its link for every column of the output.
+    pub groups: Vec<(&'a Group, Arc<[Link]>)>,
+    /// For every column of the output, the dictionary that it must have.
+    pub categories: Vec<Option<Categories>>,
+}
+
+/// One row group with the rows of a run, whose page headers have been checked. Without a `codec`,
+/// each column gets the one that most of it has.
+pub fn recode(
+    schema: &SchemaDescPtr,
+    run: &Run,
+    codec: Option<CompressionCodec>,
+    level: Option<i32>,
+) -> Result<Group> {
+    let recode_column = |(index, leaf): (usize, &ColumnDescPtr)| {
+        let parts = run.groups.iter().map(|(group, links)| Part {
+            chunk: &group.chunks[links[index].column],
+            rows: group.rows,
+            link: &links[index],
+        });
+        let column = Column {
+            leaf,
+            parts: parts.collect(),
+            categories: run.categories[index].as_ref(),
+            codec,
+            level,
+        };
+        guarded(|| column.run_as(leaf.physical_type()))
+    };
+    let columns = schema.columns().par_iter().enumerate().with_max_len(1);
+    let columns: Vec<_> = columns.map(recode_column).collect::<Result<_>>()?;
     let file = guarded(|| {
         let size = columns.iter().map(|(pages, _)| pages.len()).sum::<usize>();
-        let (buffer, root) = (
-            Vec::with_capacity(size + size / 16),
-            schema.root_schema_ptr(),
-        );
-        let mut file = SerializedFileWriter::new(buffer, root, Arc::default())?;
+        let buffer = Vec::with_capacity(size + size / 16);
+        let mut file = SerializedFileWriter::new(buffer, schema.root_schema_ptr(), Arc::default())?;
         let mut row_group = file.next_row_group()?;
         for (pages, column) in columns {
             row_group.append_column(&pages, column)?;
@@ -52,145 +75,215 @@ pub fn recode(schema: &SchemaDescPtr, groups: &[&Group], codecs: &[Compression])
         row_group.close()?;
         file.into_inner()
     })?;
-    let rows: u64 = groups.iter().map(|group| group.rows).sum();
-    let recoded = Footer::read(&Input::Memory(Bytes::from(file)))?.group(0)?;
+    let rows: u64 = run.groups.iter().map(|(group, _)| group.rows).sum();
+    let file = Input::Memory(Bytes::from(file));
+    let recoded = Footer::read(&file, &FormatOptions::default())?.group(0)?;
     let Some((mut group, _)) = recoded.filter(|(group, _)| group.rows == rows) else {
         return Err(damaged("its columns do not add up to its rows"));
     };
     let uses_new_name = |chunk| encodings::uses(chunk, Encoding::RLE_DICTIONARY);
-    if !groups[0].chunks.iter().any(uses_new_name) {
+    if !run.groups[0].0.chunks.iter().any(uses_new_name) {
         (group.chunks.iter_mut()).try_for_each(encodings::use_old_dictionary_name)?;
     }
     Ok(group)
 }
 
-/// The pages of one column, and what a footer is to say of them.
-fn recode_column(
-    groups: &[&Group],
-    index: usize,
-    codec: Compression,
-) -> ParquetResult<(Bytes, ColumnCloseResult)> {
-    let chunks: Vec<_> = groups.iter().map(|group| &group.chunks[index]).collect();
-    let size = chunks.iter().map(|chunk| chunk.pages.len()).sum();
-    let mut pages = TrackedWrite::new(Vec::with_capacity(size));
-    let properties = Arc::new(plan_column(&chunks, codec)?.build());
-    let sink = Box::new(SerializedPageWriter::new(&mut pages));
-    let mut column = get_column_writer(chunks[0].leaf.clone(), properties, sink);
-    match &mut column {
-        ColumnWriter::BoolColumnWriter(to) => copy(groups, index, to),
-        ColumnWriter::Int32ColumnWriter(to) => copy(groups, index, to),
-        ColumnWriter::Int64ColumnWriter(to) => copy(groups, index, to),
-        ColumnWriter::Int96ColumnWriter(to) => copy(groups, index, to),
-        ColumnWriter::FloatColumnWriter(to) => copy(groups, index, to),
-        ColumnWriter::DoubleColumnWriter(to) => copy(groups, index, to),
-        ColumnWriter::ByteArrayColumnWriter(to) => copy(groups, index, to),
-        ColumnWriter::FixedLenByteArrayColumnWriter(to) => copy(groups, index, to),
-    }?;
-    let column = column.close()?;
-    Ok((pages.into_inner()?.into(), column))
+/// What one row group gives to a column of the output.
+struct Part<'a> {
+    chunk: &'a Chunk,
+    rows: u64,
+    link: &'a Link,
 }
 
-fn plan_column(chunks: &[&Chunk], codec: Compression) -> ParquetResult<WriterPropertiesBuilder> {
-    let mut properties = WriterProperties::builder();
-    let repeats = match chunks[0].leaf.physical_type() {
-        Type::BOOLEAN => false,
-        Type::INT32 => repeats::<Int32Type>(chunks)?,
-        Type::INT64 => repeats::<Int64Type>(chunks)?,
-        Type::INT96 => repeats::<Int96Type>(chunks)?,
-        Type::FLOAT => repeats::<FloatType>(chunks)?,
-        Type::DOUBLE => repeats::<DoubleType>(chunks)?,
-        Type::BYTE_ARRAY => repeats::<ByteArrayType>(chunks)?,
-        Type::FIXED_LEN_BYTE_ARRAY => repeats::<FixedLenByteArrayType>(chunks)?,
-    };
-    if let Some(encoding) = encodings::compact(chunks[0]) {
-        properties = properties.set_encoding(encoding);
-    }
-    if chunks.iter().any(|chunk| chunk.bloom_filter.is_some()) {
-        // The crate shrinks the filter to the values that turn out to be distinct.
-        let values: u64 = chunks.iter().map(|chunk| chunk.values).sum();
-        properties = properties
-            .set_bloom_filter_fpp(0.01)
-            .set_bloom_filter_max_ndv(values.clamp(1, 1 << 24));
-    }
-    Ok(properties
-        .set_compression(codec)
-        .set_dictionary_enabled(repeats))
+struct Column<'a> {
+    leaf: &'a ColumnDescPtr,
+    parts: Vec<Part<'a>>,
+    categories: Option<&'a Categories>,
+    codec: Option<CompressionCodec>,
+    level: Option<i32>,
 }
 
-/// Whether the first values of a column repeat enough for a dictionary to pay.
-fn repeats<T: DataType>(chunks: &[&Chunk]) -> ParquetResult<bool> {
-    let mut sample = Batch::<T>::default();
-    for chunk in chunks {
-        let wanted = SAMPLE.saturating_sub(sample.values.len());
-        if wanted > 0 {
-            sample.extend(&mut reader(chunk)?, wanted)?;
+impl Typed for Column<'_> {
+    /// The column's pages, and what a footer is to say of them.
+    type Output = (Bytes, ColumnCloseResult);
+
+    fn run<T: DataType>(self) -> ParquetResult<Self::Output> {
+        let size = self.parts.iter().map(|part| part.chunk.pages.len()).sum();
+        let (mut pages, codec) = (TrackedWrite::new(Vec::with_capacity(size)), self.codec()?);
+        let levels = pages::level_lists(self.leaf);
+        let sink = Box::new(Sink {
+            pages: SerializedPageWriter::new(&mut pages),
+            codec,
+            renumbering: self.categories.map(|all| Renumbering::new(all, levels)),
+        });
+        let properties = Arc::new(self.properties::<T>()?);
+        let mut to = ColumnWriterImpl::<T>::new(self.leaf.clone(), properties, sink);
+        let mut batch = Batch::<T>::default();
+        for part in &self.parts {
+            if part.link.is_null {
+                self.copy_nulls(part, &mut to)?;
+                continue;
+            }
+            batch.read(part.chunk, part.rows, |batch| {
+                self.widen(part.link, batch);
+                write(&mut to, &batch.values, batch)
+            })?;
         }
-    }
-    let distinct: HashSet<_> = sample.values.iter().map(AsBytes::as_bytes).collect();
-    // At 19 in 20 of a full sample, all the distinct values would just about fit in a dictionary.
-    Ok(distinct.len() * 20 <= sample.values.len() * 19)
-}
-
-fn reader<T: DataType>(chunk: &Chunk) -> ParquetResult<ColumnReaderImpl<T>> {
-    let pages = Box::new(Pages::new(chunk)?);
-    Ok(ColumnReaderImpl::new(chunk.leaf.clone(), pages))
-}
-
-struct Batch<T: DataType> {
-    values: Vec<T::T>,
-    definitions: Vec<i16>,
-    repetitions: Vec<i16>,
-}
-
-impl<T: DataType> Default for Batch<T> {
-    fn default() -> Self {
-        Self {
-            values: Vec::new(),
-            definitions: Vec::new(),
-            repetitions: Vec::new(),
-        }
+        let mut closed = to.close()?;
+        let metadata = closed.metadata.into_builder();
+        closed.metadata = metadata.set_compression_codec(codec.codec).build()?;
+        Ok((pages.into_inner()?.into(), closed))
     }
 }
 
-impl<T: DataType> Batch<T> {
-    /// Reads at most `rows` more rows. Returns how many rows and levels it got.
-    fn extend(&mut self, from: &mut ColumnReaderImpl<T>, rows: usize) -> ParquetResult<(u64, u64)> {
-        let (definitions, repetitions) = (Some(&mut self.definitions), Some(&mut self.repetitions));
-        let (rows, _, levels) =
-            from.read_records(rows, definitions, repetitions, &mut self.values)?;
-        Ok((rows as u64, levels as u64))
-    }
-
-    fn write(&mut self, to: &mut ColumnWriterImpl<T>) -> ParquetResult<()> {
-        let [definitions, repetitions] = [&self.definitions, &self.repetitions]
-            .map(|levels| Some(&levels[..]).filter(|levels| !levels.is_empty()));
-        to.write_batch(&self.values, definitions, repetitions)?;
-        self.values.clear();
-        self.definitions.clear();
-        self.repetitions.clear();
-        Ok(())
-    }
-}
-
-fn copy<T: DataType>(
-    groups: &[&Group],
-    index: usize,
+fn write<T: DataType, L: DataType>(
     to: &mut ColumnWriterImpl<T>,
+    values: &[T::T],
+    levels: &Batch<L>,
 ) -> ParquetResult<()> {
-    let mut batch = Batch::<T>::default();
-    for group in groups {
-        let chunk = &group.chunks[index];
-        let (mut from, mut found) = (reader(chunk)?, (0, 0));
-        while let (rows, levels @ 1..) = batch.extend(&mut from, BATCH_ROWS)? {
-            found = (found.0 + rows, found.1 + levels);
-            batch.write(to)?;
+    let [definitions, repetitions] = [&levels.definitions, &levels.repetitions]
+        .map(|levels| Some(&levels[..]).filter(|levels| !levels.is_empty()));
+    to.write_batch(values, definitions, repetitions).map(drop)
+}
+
+impl Column<'_> {
+    fn typed_chunks(&self) -> impl Iterator<Item = &Chunk> {
+        let typed = self.parts.iter().filter(|part| !part.link.is_null);
+        typed.map(|part| part.chunk)
+    }
+
+    /// Turns a source's definition levels into ours, where it has required what we leave optional.
+    fn widen<T: DataType>(&self, link: &Link, batch: &mut Batch<T>) {
+        let highest = self.leaf.max_def_level();
+        if link.definitions.len() == 1 && highest > 0 {
+            batch.definitions.resize(batch.values.len(), highest);
+        } else if link.definitions.len() <= highest as usize {
+            (batch.definitions.iter_mut())
+                .for_each(|level| *level = link.definitions[*level as usize]);
         }
-        // Or else this column would slip against the others for the rest of the output.
-        if found != (group.rows, chunk.values) {
-            return Err(ParquetError::General(
-                "a column has too few or too many rows".into(),
+    }
+
+    fn copy_nulls<T: DataType>(
+        &self,
+        part: &Part,
+        to: &mut ColumnWriterImpl<T>,
+    ) -> ParquetResult<()> {
+        if part.chunk.leaf.physical_type() != Type::INT32 {
+            return Err(external(crate::Error::unsupported(
+                "a column of nulls is not stored as INT32",
+            )));
+        }
+        Batch::<Int32Type>::default().read(part.chunk, part.rows, |batch| {
+            if !batch.values.is_empty() {
+                return Err(external(damaged("a column of nulls has a value")));
+            }
+            self.widen(part.link, batch);
+            if self.leaf.max_rep_level() > 0 {
+                batch.repetitions.resize(batch.definitions.len(), 0);
+            }
+            write(to, &[], batch)
+        })
+    }
+
+    fn codec(&self) -> ParquetResult<PageCodec> {
+        let mut shares = HashMap::<u8, u64>::new();
+        for Part { chunk, .. } in &self.parts {
+            let share = shares.entry(chunk.codec as u8).or_default();
+            *share = share.saturating_add(chunk.uncompressed);
+        }
+        let chunks = self.parts.iter().rev().map(|part| part.chunk);
+        let usual = chunks.max_by_key(|chunk| shares[&(chunk.codec as u8)]);
+        let usual = usual.expect("a run has a row group");
+        let mut pages = Pages::new(usual)?;
+        if usual.codec == CompressionCodec::LZ4 {
+            pages.next().transpose()?;
+        }
+        Ok(PageCodec {
+            codec: self.codec.unwrap_or(usual.codec),
+            level: self.level,
+            is_bare: pages.is_bare_lz4,
+        })
+    }
+
+    fn properties<T: DataType>(&self) -> ParquetResult<WriterProperties> {
+        let mut properties = WriterProperties::builder();
+        if let Some(encoding) = self.typed_chunks().next().and_then(encodings::compact) {
+            properties = properties.set_encoding(encoding);
+        }
+        if self
+            .typed_chunks()
+            .any(|chunk| chunk.bloom_filter.is_some())
+        {
+            // The crate shrinks the filter to the values that turn out to be distinct.
+            let values: u64 = self.typed_chunks().map(|chunk| chunk.values).sum();
+            properties = properties
+                .set_bloom_filter_fpp(0.01)
+                .set_bloom_filter_max_ndv(values.clamp(1, 1 << 24));
+        }
+        let limit = match self.categories {
+            Some(_) => Some(usize::MAX),
+            None => self.dictionary_limit::<T>()?,
+        };
+        let properties = properties.set_dictionary_enabled(limit.is_some());
+        Ok(properties
+            .set_dictionary_page_size_limit(limit.unwrap_or(0))
+            .build())
+    }
+
+    /// The size at which the column's dictionary gives way to plain values, if it is to have one.
+    fn dictionary_limit<T: DataType>(&self) -> ParquetResult<Option<usize>> {
+        // Strings that repeat within their own files would be written out once for every row.
+        let pays =
+            |chunk: &Chunk| pages::dictionary_size(chunk).is_some_and(|n| n * 4 <= chunk.values);
+        let is_long = matches!(
+            T::get_physical_type(),
+            Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY
+        );
+        if is_long && self.typed_chunks().any(pays) {
+            let sizes = self.typed_chunks().map(|chunk| chunk.uncompressed as usize);
+            return Ok(Some(
+                sizes.fold(DEFAULT_DICTIONARY_PAGE_SIZE_LIMIT, usize::saturating_add),
             ));
         }
+        let repeats = T::get_physical_type() != Type::BOOLEAN && self.repeats::<T>()?;
+        Ok(repeats.then_some(DEFAULT_DICTIONARY_PAGE_SIZE_LIMIT))
     }
-    Ok(())
+
+    /// Whether the first values repeat enough for a dictionary to pay.
+    fn repeats<T: DataType>(&self) -> ParquetResult<bool> {
+        let mut sample = Batch::<T>::default();
+        for chunk in self.typed_chunks() {
+            let wanted = SAMPLE.saturating_sub(sample.values.len());
+            if wanted > 0 {
+                sample.extend(&mut reader(chunk)?, wanted)?;
+            }
+        }
+        let distinct: HashSet<_> = sample.values.iter().map(AsBytes::as_bytes).collect();
+        // At 19 in 20 of a full sample, all the distinct values would just about fit in a dictionary.
+        Ok(distinct.len() * 20 <= sample.values.len() * 19)
+    }
+}
+
+/// Takes pages from the crate uncompressed, and stores them.
+struct Sink<'a> {
+    pages: SerializedPageWriter<'a, Vec<u8>>,
+    codec: PageCodec,
+    renumbering: Option<Renumbering<'a>>,
+}
+
+impl PageWriter for Sink<'_> {
+    fn write_page(&mut self, page: CompressedPage) -> ParquetResult<PageWriteSpec> {
+        let mut page = page.compressed_page().clone();
+        if let Some(renumbering) = &mut self.renumbering {
+            renumbering.apply(&mut page).map_err(external)?;
+        }
+        let size = page.buffer().len();
+        let stored = self.codec.compress(page.buffer()).map_err(external)?;
+        *pages::buffer_mut(&mut page) = stored.into();
+        self.pages.write_page(CompressedPage::new(page, size))
+    }
+
+    fn close(&mut self) -> ParquetResult<()> {
+        self.pages.close()
+    }
 }

@@ -1,107 +1,143 @@
-//! What the footers of files that share an output have in common: the schema and the keys.
+//! What a file's footer says of its table, and what the footer of an output says in its place.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use parquet::basic::Type;
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr};
-use serde_json::Value;
 
-use super::field::{element, file, key_value, order};
+use super::arrow::{self, Categorical};
+use super::field::{file, key_value, order};
+use super::notes::{self, Extent};
 use super::pages::guarded;
+use super::schema::Node;
+use super::signature::Signature;
 use super::thrift::{I32, Struct};
-use crate::format::records::signature::{self, Recent, SPARK_VERSION};
-use crate::format::records::{NESTING_LIMIT, avro, damaged};
-use crate::{Error, Result};
+use crate::format::FormatOptions;
+use crate::format::records::metadata::{self, SPARK_TODAY, SPARK_VERSION};
+use crate::format::records::signature::{Recent, remembered, shortened};
+use crate::format::records::{AnySignature, avro, damaged};
+use crate::{Result, show};
 
-const PANDAS: &[u8] = b"pandas";
-const ARROW_SCHEMA: &[u8] = b"ARROW:schema";
-/// Hive and Spark shift INT96 timestamps, or not, by whether a writer's name starts with this.
+/// Hive and Spark shift timestamps, or not, by whether a writer's name starts with this.
 const JAVA_WRITER: &str = "parquet-mr";
+/// Old releases of parquet-java reject a writer's name that has no build.
+const WRITER: &str = concat!(
+    "combiner version ",
+    env!("CARGO_PKG_VERSION"),
+    " (build release)"
+);
 
 thread_local!(static TABLES: Recent<Table> = Recent::default());
 
+type Keys = BTreeMap<Vec<u8>, Vec<u8>>;
+
+/// The table of one file.
 pub struct Table {
     pub schema: SchemaDescPtr,
-    /// An output's footer, without its rows and row groups.
-    pub footer: Vec<u8>,
-    pub signature: Arc<str>,
+    pub signature: Arc<AnySignature>,
+    pub extent: Extent,
+    /// As the file has them, less what holds for it alone.
+    keys: Keys,
 }
 
-type Keys<'a> = BTreeMap<&'a [u8], Option<Vec<u8>>>;
-
 impl Table {
-    pub fn of(footer: &Struct, encoded: &[u8]) -> Result<Arc<Self>> {
+    pub fn of(footer: &Struct, encoded: &[u8], options: &FormatOptions) -> Result<Arc<Self>> {
         let source = [
             footer.encoded_list(file::SCHEMA),
             footer.encoded_list(file::KEY_VALUES),
             footer.binary(file::CREATED_BY).unwrap_or_default(),
+            &metadata::dropped_keys(options),
         ];
-        signature::remembered(&TABLES, &source, || Self::parse(footer, encoded))
+        remembered(&TABLES, &source, || Self::parse(footer, encoded, options))
     }
 
-    fn parse(footer: &Struct, encoded: &[u8]) -> Result<Self> {
-        let elements: Vec<_> = footer.items(file::SCHEMA).collect();
-        check_nesting(&elements)?;
+    fn parse(footer: &Struct, encoded: &[u8], options: &FormatOptions) -> Result<Self> {
+        let root = Node::parse(&Vec::from_iter(footer.items(file::SCHEMA)))?;
         let schema = guarded(|| ParquetMetaDataReader::decode_schema(encoded))?;
-        let pairs = footer.items(file::KEY_VALUES).map(Struct::parse);
-        let pairs = pairs.collect::<Result<Vec<_>>>()?;
-        let value = |pair: &Struct| pair.binary(key_value::VALUE).map(<[u8]>::to_vec);
-        let mut keys: Keys = (pairs.iter())
-            .map(|pair| (pair.binary(key_value::KEY).unwrap_or_default(), value(pair)))
-            .collect();
-        forget_range_index(&mut keys)?;
-
-        let is_int96 = |column: &ColumnDescPtr| column.physical_type() == Type::INT96;
+        let keys = read_keys(footer, &root, options)?;
+        let has_dates = root.has_dates();
+        let essences = (keys.iter()).map(|(key, value)| (&key[..], essence(key, value, has_dates)));
         let writer = footer.binary(file::CREATED_BY).unwrap_or_default();
-        let java =
-            writer.starts_with(JAVA_WRITER.as_bytes()) && schema.columns().iter().any(is_int96);
-        let details = format!(
-            "{} columns{}{}",
-            schema.num_columns(),
-            if java {
-                ", INT96 as Java writes it"
-            } else {
-                ""
-            },
-            signature::list_keys(keys.keys().copied()),
-        );
-        let essences = keys.iter().map(|(key, value)| {
-            let value = value.as_deref().unwrap_or_default();
-            (key, essence(key, value).unwrap_or_else(|| value.to_vec()))
-        });
-        // The root's name is the writer's whim.
-        let identity = (&elements[1..], java, essences.collect::<Vec<_>>());
+        let signature = Signature {
+            outline: outline(&schema),
+            root,
+            keys: essences.collect(),
+            has_java_dates: has_dates && writer.starts_with(JAVA_WRITER.as_bytes()),
+        };
+        let note = |key| notes::parse(keys.get(key)?);
         Ok(Self {
-            signature: signature::describe(&outline(&schema), details, identity),
-            footer: shared_footer(&elements, &keys, schema.num_columns(), java),
             schema,
+            signature: Arc::new(AnySignature::Parquet(signature)),
+            extent: Extent::new(note(notes::GEO), note(notes::PANDAS)),
+            keys,
         })
+    }
+
+    pub fn own(&self) -> &Signature {
+        super::of_parquet(&self.signature)
+    }
+
+    /// The writers of Thrift and Protocol Buffers number their fields too.
+    pub fn has_field_ids(&self) -> bool {
+        let is_message =
+            |key: &Vec<u8>| key.starts_with(b"parquet.proto") || key.starts_with(b"thrift.");
+        let mut columns = self.own().root.children.iter();
+        columns.any(|column| column.id > Some(0)) && !self.keys.keys().any(is_message)
     }
 }
 
-/// The crate follows a schema's counts of children by recursion, and allocates by them.
-fn check_nesting(elements: &[&[u8]]) -> Result<()> {
-    let mut awaited = vec![1];
-    for encoded in elements {
-        let children = Struct::parse(encoded)?.int(element::CHILDREN).unwrap_or(0);
-        match awaited.last_mut() {
-            Some(siblings) if children >= 0 => *siblings -= 1,
-            _ => return Err(damaged("its schema is not a tree")),
-        }
-        awaited.push(children);
-        if awaited.len() > NESTING_LIMIT + 2 {
-            let message = format!("its schema nests more than {NESTING_LIMIT} deep");
-            return Err(Error::bad_data(message));
-        }
-        while awaited.pop_if(|left| *left == 0).is_some() {}
+/// Arrow's schema has a copy of most keys, by which pyarrow goes. Here it keeps only their names.
+fn read_keys(footer: &Struct, root: &Node, options: &FormatOptions) -> Result<Keys> {
+    let mut keys = Keys::new();
+    for pair in footer.items(file::KEY_VALUES) {
+        let pair = Struct::parse(pair)?;
+        let [key, value] = [key_value::KEY, key_value::VALUE].map(|id| pair.binary(id));
+        keys.insert(
+            key.unwrap_or_default().into(),
+            value.unwrap_or_default().into(),
+        );
     }
-    if !awaited.is_empty() {
-        return Err(damaged("its schema is incomplete"));
+    let is_kept = |key: &[u8]| !metadata::is_dropped(key, options);
+    let stored = keys.get(arrow::KEY).filter(|_| is_kept(arrow::KEY));
+    if let Some(mut schema) = stored
+        .map(|value| arrow::decode(value))
+        .transpose()?
+        .flatten()
+    {
+        if schema.fields.len() != root.children.len() {
+            return Err(damaged("its ARROW:schema does not match its columns"));
+        }
+        for (key, value) in std::mem::take(&mut schema.metadata) {
+            if is_kept(key.as_bytes()) && key.as_bytes() != arrow::KEY {
+                schema.metadata.insert(&key, "");
+                keys.entry(key.into()).or_insert(value.into());
+            }
+        }
+        keys.insert(arrow::KEY.into(), arrow::encode(&schema));
     }
-    Ok(())
+    keys.retain(|key, _| is_kept(key));
+    if let Some(mut pandas) = keys
+        .get(notes::PANDAS)
+        .and_then(|value| notes::parse(value))
+    {
+        notes::forget_range_index(&mut pandas)?;
+        keys.insert(notes::PANDAS.into(), notes::spell(&pandas));
+    }
+    Ok(keys)
+}
+
+/// The part of a key's value that bears on how rows are read.
+fn essence(key: &[u8], value: &[u8], has_dates: bool) -> Vec<u8> {
+    let note = match key {
+        SPARK_VERSION if has_dates => return metadata::spark_era(value).into(),
+        SPARK_VERSION => return SPARK_TODAY.into(),
+        b"parquet.avro.schema" | b"avro.schema" => avro::canonical(value).ok(),
+        notes::PANDAS => notes::parse(value).map(notes::pandas_essence),
+        notes::GEO => notes::parse(value).map(notes::geo_essence),
+        _ => None,
+    };
+    note.map_or_else(|| value.into(), |note| notes::spell(&note))
 }
 
 fn outline(schema: &SchemaDescPtr) -> String {
@@ -110,99 +146,88 @@ fn outline(schema: &SchemaDescPtr) -> String {
         format!("{path} {stored}/{meant}").replace("/NONE", "")
     };
     let columns: Vec<_> = schema.columns().iter().take(40).map(column).collect();
-    columns.join(", ")
+    let count = show::count(schema.num_columns() as u64, "column");
+    show::name(format!("{}; {count}", shortened(&columns.join(", "))))
 }
 
-fn shared_footer(elements: &[&[u8]], keys: &Keys, columns: usize, java: bool) -> Vec<u8> {
-    let pair = |(key, value): (&&[u8], &Option<Vec<u8>>)| {
-        let mut pair = Struct::default();
-        pair.set_binary(key_value::KEY, key);
-        if let Some(value) = value {
+/// The table of the outputs of one signature.
+pub struct OutputTable {
+    pub signature: Signature,
+    pub schema: SchemaDescPtr,
+    /// For each column.
+    pub categoricals: Vec<Option<Categorical>>,
+    /// The first source's, which stands in where no source has rows.
+    pub first_extent: Extent,
+    arrow: Option<arrow_schema::Schema>,
+    keys: Keys,
+}
+
+impl OutputTable {
+    /// Keys that `first` did not have to be widened in stay as it spells them.
+    pub fn new(signature: &Signature, first: &Table) -> Result<Self> {
+        let spelled = |(key, value): (&[u8], &[u8])| match first.own().keys.get(key) == Some(value)
+        {
+            true => (key.into(), first.keys[key].clone()),
+            false => (key.into(), value.into()),
+        };
+        let keys: Keys = signature.keys.iter().map(spelled).collect();
+        let arrow = keys.get(arrow::KEY).map(|value| arrow::decode(value));
+        let arrow = arrow.transpose()?.flatten();
+        let mut footer = Struct::default();
+        footer.set_list(file::SCHEMA, &signature.root.elements());
+        let schema = guarded(|| ParquetMetaDataReader::decode_schema(&footer.encode()))?;
+        let mut categoricals =
+            Vec::from_iter(arrow.iter().flat_map(|a| arrow::categoricals(&a.fields)));
+        if categoricals.len() != schema.num_columns() {
+            categoricals = vec![None; schema.num_columns()];
+        }
+        Ok(Self {
+            signature: signature.clone(),
+            schema,
+            categoricals,
+            first_extent: first.extent.clone(),
+            arrow,
+            keys,
+        })
+    }
+
+    /// The footer, without its rows and row groups, of an output whose rows have this `extent`.
+    pub fn footer(&self, extent: &Extent) -> Vec<u8> {
+        let apply =
+            |(key, value): (&Vec<u8>, &Vec<u8>)| (key.clone(), extent.apply(key, value.clone()));
+        let mut keys: Keys = self.keys.iter().map(apply).collect();
+        if let Some(mut schema) = self.arrow.clone() {
+            let copy = |key: &String| {
+                Some((
+                    key.clone(),
+                    String::from_utf8(keys.get(key.as_bytes())?.clone()).ok()?,
+                ))
+            };
+            schema.metadata = schema.metadata.keys().filter_map(copy).collect();
+            keys.insert(arrow::KEY.into(), arrow::encode(&schema));
+        }
+        let pair = |(key, value): (&Vec<u8>, &Vec<u8>)| {
+            let mut pair = Struct::default();
+            pair.set_binary(key_value::KEY, key);
             pair.set_binary(key_value::VALUE, value);
+            pair.encode()
+        };
+        let writer = match self.signature.has_java_dates {
+            true => format!("{JAVA_WRITER} compatible {WRITER}"),
+            false => WRITER.into(),
+        };
+        let mut by_type = Struct::default();
+        by_type.set_nested(order::BY_TYPE, Struct::default().encode());
+
+        let mut footer = Struct::default();
+        footer.set_number(file::VERSION, I32, 1);
+        footer.set_list(file::SCHEMA, &self.signature.root.elements());
+        if !keys.is_empty() {
+            footer.set_list(file::KEY_VALUES, &keys.iter().map(pair).collect::<Vec<_>>());
         }
-        pair.encode()
-    };
-    let family = java.then(|| format!("{JAVA_WRITER} compatible "));
-    let writer = family.unwrap_or_default() + "combiner version " + env!("CARGO_PKG_VERSION");
-    let mut by_type = Struct::default();
-    by_type.set_nested(order::BY_TYPE, Struct::default().encode());
-
-    let mut footer = Struct::default();
-    footer.set_number(file::VERSION, I32, 1);
-    footer.set_list(file::SCHEMA, elements);
-    if !keys.is_empty() {
-        footer.set_list(file::KEY_VALUES, &keys.iter().map(pair).collect::<Vec<_>>());
+        footer.set_binary(file::CREATED_BY, writer.as_bytes());
+        let orders = vec![by_type.encode(); self.schema.num_columns()];
+        footer.set_list(file::COLUMN_ORDERS, &orders);
+        footer.encode()
     }
-    footer.set_binary(file::CREATED_BY, writer.as_bytes());
-    footer.set_list(file::COLUMN_ORDERS, &vec![by_type.encode(); columns]);
-    footer.encode()
-}
-
-/// Takes pandas's note that rows are numbered from 0 to n out of `keys`: it holds for one file only.
-fn forget_range_index(keys: &mut Keys) -> Result<()> {
-    let old = keys.get(PANDAS).cloned().flatten().unwrap_or_default();
-    let mut pandas: Value = serde_json::from_slice(&old).unwrap_or_default();
-    let Some(Value::Array(indexes)) = pandas.get_mut("index_columns") else {
-        return Ok(());
-    };
-    let is_range = |index: &mut Value| index["kind"] == "range";
-    let ranges: Vec<_> = indexes.extract_if(.., is_range).collect();
-    if ranges.iter().any(|range| !range["name"].is_null()) {
-        return Err(Error::refused(
-            "pandas keeps its named index as a range in the footer, which a merged file cannot \
-             hold; write it with index=True",
-        ));
-    }
-    if ranges.is_empty() {
-        return Ok(());
-    }
-    let mut new = pandas.to_string().into_bytes();
-    keys.insert(PANDAS, Some(new.clone()));
-    // Arrow's schema holds a copy. Padded to the old length, the new text moves nothing in there.
-    if let Some(Some(arrow)) = keys.get_mut(ARROW_SCHEMA)
-        && let Ok(mut message) = BASE64_STANDARD.decode(&arrow)
-        && let Some(at) = memchr::memmem::find(&message, &old)
-        && new.len() <= old.len()
-    {
-        new.resize(old.len(), b' ');
-        message[at..at + old.len()].copy_from_slice(&new);
-        *arrow = BASE64_STANDARD.encode(message).into_bytes();
-    }
-    Ok(())
-}
-
-/// The part of a key's value that bears on how rows are read, if that is less than all of it.
-fn essence(key: &[u8], value: &[u8]) -> Option<Vec<u8>> {
-    match key {
-        SPARK_VERSION => Some(signature::spark_era(value).to_vec()),
-        b"parquet.avro.schema" | b"avro.schema" => {
-            Some(avro::canonical(value).ok()?.to_string().into_bytes())
-        }
-        PANDAS => {
-            let mut pandas: serde_json::Map<_, _> = serde_json::from_slice(value).ok()?;
-            pandas.retain(|key, _| key != "creator" && key != "pandas_version");
-            serde_json::to_vec(&pandas).ok()
-        }
-        ARROW_SCHEMA => arrow_fields(&BASE64_STANDARD.decode(value).ok()?).map(<[u8]>::to_vec),
-        _ => None,
-    }
-}
-
-/// The end of an Arrow schema message, from its list of fields on.
-///
-/// A FlatBuffer points only forwards, so this holds all that the fields refer to. It leaves out the
-/// schema's metadata, which lies before it and repeats the footer's other keys.
-fn arrow_fields(message: &[u8]) -> Option<&[u8]> {
-    let buffer = message.strip_prefix(&[0xff; 4])?.get(4..)?;
-    let word = |at: usize| Some(u32::from_le_bytes(*buffer.get(at..)?.first_chunk()?));
-    let follow = |at: usize| Some(at + word(at)? as usize);
-    let field = |table: usize, index: usize| {
-        let slots = table.checked_add_signed(-(word(table)? as i32 as isize))?;
-        let offset = word(slots + 4 + 2 * index)? as u16;
-        follow(table + usize::from(offset)).filter(|_| offset > 0)
-    };
-    let schema = field(follow(0)?, 2)?;
-    let fields = buffer.get(field(schema, 1)?..)?;
-    // The padding at the end depends on the length of the whole.
-    Some(&fields[..=fields.iter().rposition(|byte| *byte != 0)?])
 }

@@ -120,6 +120,10 @@ impl<'a> Struct<'a> {
         self.0.first().map(|field| field.id)
     }
 
+    pub fn is_true(&self, id: i16) -> bool {
+        self.get(id, &[TRUE]).is_some()
+    }
+
     pub fn int(&self, id: i16) -> Option<i64> {
         zigzag(&mut self.get(id, &[I16, I32, I64])?).ok()
     }

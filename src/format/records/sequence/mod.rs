@@ -10,8 +10,9 @@ use bytes::Bytes;
 use super::cursor::{self, Cursor};
 use super::signature::{self, Recent};
 use super::synced::{self, Gapped, MARKER};
-use super::{UNIT_LIMIT, Units, keep_codec, unit, within};
-use crate::format::{Assembler, Block, Format, FormatOptions, Input, Merger, Piece, codec};
+use super::{AnySignature, Decoding, UNIT_LIMIT, Units};
+use super::{keep_codec, metadata, unit, unknown_codec, within};
+use crate::format::{Assembler, Block, Codec, Format, FormatOptions, Input, Merger, Piece, codec};
 use crate::{Error, Result};
 use wire::{Compression, Header, SYNC_ESCAPE, SYNC_INTERVAL};
 
@@ -22,16 +23,16 @@ pub struct Runs {
     pub header: Arc<Header>,
     marker: Bytes,
     cursor: Cursor,
-    thorough: bool,
+    decoding: Decoding,
 }
 
 impl Runs {
-    pub fn open(input: &Input, options: &FormatOptions, thorough: bool) -> Result<Self> {
+    pub fn open(input: &Input, options: &FormatOptions, decoding: Decoding) -> Result<Self> {
         let mut cursor = Cursor::new(input);
         match cursor.peek(4)? {
             [b'S', b'E', b'Q', 6, ..] => {}
             [b'S', b'E', b'Q', version, ..] => {
-                return Err(Error::bad_data(format!(
+                return Err(Error::unsupported(format!(
                     "it is a SequenceFile of version {version}, and only version 6 is supported"
                 )));
             }
@@ -41,13 +42,17 @@ impl Runs {
             return Err(Error::refused("it is an RCFile, which cannot be merged"));
         }
         let stored = cursor.header(Header::skip)?;
-        let header = signature::remembered(&HEADERS, &[&stored], || Header::parse(&stored))?;
+        let source = [&stored[..], &metadata::dropped_keys(options)];
+        let header = signature::remembered(&HEADERS, &source, || Header::parse(&stored, options))?;
+        if header.codec.is_none() && decoding == Decoding::Required {
+            return Err(unknown_codec());
+        }
         keep_codec(Format::SequenceFile, header.codec, options)?;
         Ok(Self {
             header,
             marker: cursor.take(MARKER)?,
             cursor,
-            thorough,
+            decoding,
         })
     }
 
@@ -99,26 +104,27 @@ impl Runs {
     }
 
     fn check(&self, data: &[u8], records: u64) -> Result<()> {
-        match (self.header.compression, self.header.codec) {
-            (Compression::Block, Some(codec)) => wire::each_in_block(codec, data, |_, _| Ok(())),
-            (Compression::Record, Some(codec)) => {
-                let mut rest = data;
-                (0..records).try_for_each(|_| {
-                    let (_, value) = wire::read_record(&mut rest)?;
-                    codec::decompress(codec, value, UNIT_LIMIT).map(drop)
-                })
-            }
-            _ => Ok(()),
+        let Some(codec) = self.header.codec else {
+            return Ok(());
+        };
+        let check = |key: &[u8], value: &[u8]| self.header.check_record(key, value);
+        if self.header.compression == Compression::Block {
+            return wire::each_in_block(codec, data, check);
         }
+        let mut rest = data;
+        (0..records).try_for_each(|_| match (wire::read_record(&mut rest)?, codec) {
+            ((key, value), Codec::None) => check(key, value),
+            ((key, value), _) => check(key, &codec::decompress(codec, value, UNIT_LIMIT)?),
+        })
     }
 }
 
 impl Units for Runs {
-    fn signature(&self) -> Arc<str> {
+    fn signature(&self) -> Arc<AnySignature> {
         self.header.signature.clone()
     }
 
-    fn merger(&self) -> Result<Arc<dyn Merger>> {
+    fn merger(&self, _signature: &AnySignature) -> Result<Arc<dyn Merger>> {
         Ok(self.header.clone())
     }
 
@@ -127,7 +133,7 @@ impl Units for Runs {
             return Ok(None);
         };
         // A block that claims no records is left out, so it had better be right.
-        if self.thorough || records == 0 {
+        if self.decoding != Decoding::Never || records == 0 {
             self.check(&data, records)?;
         }
         unit(records, data, None).map(Some)

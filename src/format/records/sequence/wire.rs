@@ -1,15 +1,15 @@
 //! How a SequenceFile spells its header, records and blocks.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::Result;
 use crate::format::records::cursor::{self, unsigned};
+use crate::format::records::metadata::{self, Metadata};
 use crate::format::records::synced::Gapped;
-use crate::format::records::{UNIT_LIMIT, damaged, signature, within};
-use crate::format::{Codec, codec};
+use crate::format::records::{AnySignature, Signature, UNIT_LIMIT, damaged, within};
+use crate::format::{Codec, FormatOptions, codec};
 
 /// Stands where a record's length would, before a sync marker.
 pub const SYNC_ESCAPE: [u8; 4] = [0xff; 4];
@@ -37,12 +37,48 @@ pub enum Compression {
 }
 
 pub struct Header {
-    /// As stored, without the marker.
+    /// What outputs start with, less the marker.
     pub bytes: Bytes,
     pub compression: Compression,
     /// `None` for one that we cannot decompress, whose data can still be copied.
     pub codec: Option<Codec>,
-    pub signature: Arc<str>,
+    pub signature: Arc<AnySignature>,
+    /// How keys and values say their own length.
+    sizes: [Size; 2],
+}
+
+/// How long the encoding of a class is.
+#[derive(Clone, Copy)]
+enum Size {
+    Fixed(u64),
+    AfterVint,
+    AfterInt,
+    Unknown,
+}
+
+impl Size {
+    fn of(class: &[u8]) -> Self {
+        match class.strip_prefix(b"org.apache.hadoop.io.") {
+            Some(b"Text") => Self::AfterVint,
+            Some(b"BytesWritable") => Self::AfterInt,
+            Some(b"IntWritable" | b"FloatWritable") => Self::Fixed(4),
+            Some(b"LongWritable" | b"DoubleWritable") => Self::Fixed(8),
+            _ => Self::Unknown,
+        }
+    }
+
+    fn check(self, mut encoded: &[u8]) -> Result<()> {
+        let size = match self {
+            Self::Fixed(size) => size,
+            Self::AfterVint => read_vint(&mut encoded)?,
+            Self::AfterInt => read_length(&mut encoded)?,
+            Self::Unknown => return Ok(()),
+        };
+        match size == encoded.len() as u64 {
+            true => Ok(()),
+            false => Err(damaged("a key or value does not fit its class")),
+        }
+    }
 }
 
 /// The key, value and codec classes.
@@ -71,11 +107,10 @@ impl Header {
         read_header(from, |_, _| ()).map(drop)
     }
 
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let mut metadata = BTreeMap::new();
-        let (classes, compression) = read_header(&mut &*bytes, |key, value| {
-            metadata.insert(key, value);
-        })?;
+    pub fn parse(bytes: &[u8], options: &FormatOptions) -> Result<Self> {
+        let mut pairs = Vec::new();
+        let (classes, compression) = read_header(&mut &*bytes, |k, v| pairs.push((k, v)))?;
+        pairs.retain(|(key, _)| !metadata::is_dropped(key, options));
         let [key, value, class] = classes.map(String::from_utf8_lossy);
         let class = class.trim_start_matches(CODEC_PACKAGE);
         let known = CODEC_CLASSES.iter().find(|(_, name)| *name == class);
@@ -85,28 +120,50 @@ impl Header {
             Compression::Block => (known.map(|known| known.0), "block-compressed by "),
         };
         let columns = format!("{key} to {value}").replace("org.apache.hadoop.io.", "");
-        let keys = signature::list_keys(metadata.keys().copied());
-        let details = format!("{how}{class:.80}{keys}");
+        let details = format!("{how}{class:.80}");
+        let bytes = spell_header(classes, compression, &pairs);
+        let keys = Metadata::from_iter(pairs);
         Ok(Self {
-            bytes: Bytes::copy_from_slice(bytes),
+            bytes,
             compression,
             codec,
-            signature: signature::describe(&columns, details, (classes, how, &metadata)),
+            signature: Signature::shared(&columns, &details, (classes, how), keys),
+            sizes: [Size::of(classes[0]), Size::of(classes[1])],
         })
+    }
+
+    /// Checks a record as far as its classes are Hadoop's own.
+    pub fn check_record(&self, key: &[u8], value: &[u8]) -> Result<()> {
+        self.sizes[0].check(key).and(self.sizes[1].check(value))
     }
 }
 
 /// A header without its marker. Any codec but `None` makes the file block-compressed.
 pub fn write_header(key_class: &str, value_class: &str, codec: Codec) -> Bytes {
-    let mut header = b"SEQ\x06".to_vec();
-    write_text(&mut header, key_class.as_bytes());
-    write_text(&mut header, value_class.as_bytes());
-    let class = CODEC_CLASSES.iter().find(|(known, _)| *known == codec);
-    header.extend([u8::from(class.is_some()); 2]);
-    if let Some((_, class)) = class {
-        write_text(&mut header, format!("{CODEC_PACKAGE}{class}").as_bytes());
+    let (class, compression) = match CODEC_CLASSES.iter().find(|(known, _)| *known == codec) {
+        Some((_, class)) => (format!("{CODEC_PACKAGE}{class}"), Compression::Block),
+        None => (String::new(), Compression::None),
+    };
+    spell_header(
+        [key_class, value_class, &class].map(str::as_bytes),
+        compression,
+        &[],
+    )
+}
+
+fn spell_header(classes: Classes, compression: Compression, pairs: &[(&[u8], &[u8])]) -> Bytes {
+    let ([key, value, codec], mut header) = (classes, b"SEQ\x06".to_vec());
+    write_text(&mut header, key);
+    write_text(&mut header, value);
+    let is_compressed = compression != Compression::None;
+    header.extend([is_compressed, compression == Compression::Block].map(u8::from));
+    if is_compressed {
+        write_text(&mut header, codec);
     }
-    header.extend(0u32.to_be_bytes());
+    header.extend((pairs.len() as u32).to_be_bytes());
+    for text in pairs.iter().flat_map(|&(key, value)| [key, value]) {
+        write_text(&mut header, text);
+    }
     header.into()
 }
 

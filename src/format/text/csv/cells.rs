@@ -1,17 +1,20 @@
 //! The first rows of a file, as cells, and the separator that splits them best.
 
 use std::cmp::Reverse;
+use std::ffi::OsStr;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 
 use super::quotes::{Dialect, RowEnd};
-use crate::format::LineEnd;
+use crate::format::{Format, LineEnd};
+use crate::show;
 
 /// The separators that are looked for. The last is Hive's.
-const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', 1];
+pub const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', 1];
 
 /// Rows that are enough for an ordinary file, and for any other.
 const GLANCE: usize = 5;
-const STUDY: usize = 32;
+const STUDY: usize = 48;
 
 /// How far to look for backslash escapes.
 const DIALECT_BYTES: usize = 32 << 10;
@@ -26,7 +29,18 @@ pub struct Row<'a> {
     stray_quote: bool,
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    /// A list of names that white space separates.
+    pub fn of_words(line: &'a [u8]) -> Self {
+        let words = line.split(u8::is_ascii_whitespace);
+        Self {
+            cells: words.filter(|word| !word.is_empty()).collect(),
+            range: 0..line.len(),
+            ending: None,
+            stray_quote: false,
+        }
+    }
+
     pub fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
@@ -43,39 +57,81 @@ pub struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// Samples `text` with the separator that suits it, which is `usual` if none stands out.
-    pub fn of(text: &'a [u8], whole: bool, usual: u8) -> Self {
+    /// Samples `text` with the separator that it `declares`, or else the one that suits it.
+    pub fn of(text: &'a [u8], whole: bool, format: Format, declares: Option<u8>) -> Self {
+        let split = |separator, rows| {
+            let quoted = Self::split_by(text, whole, dialect_near(text, separator), rows);
+            let has_quotes = || memchr::memchr(b'"', near(text)).is_some();
+            if !may_be_unquoted(format, separator) || !has_quotes() {
+                return quoted;
+            }
+            let unquoted = Self::split_by(text, whole, Dialect::unquoted(separator), rows);
+            let is_sound = quoted.is_regular() && quoted.at >= unquoted.at;
+            match unquoted.is_regular() && !is_sound || quoted.rows.is_empty() {
+                true => unquoted,
+                false => quoted,
+            }
+        };
+        if let Some(separator) = declares {
+            return split(separator, STUDY);
+        }
         let first_line = &text[..memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())];
         let mut present = (SEPARATORS.iter()).filter(|&&s| memchr::memchr(s, first_line).is_some());
         if let (Some(&only), None) = (present.next(), present.next()) {
-            let sample = Self::split_by(text, whole, only, GLANCE);
+            let sample = split(only, GLANCE);
             if sample.is_ordinary() {
                 return sample;
             }
         }
-        let samples = SEPARATORS.map(|separator| Self::split_by(text, whole, separator, STUDY));
-        (samples.into_iter().rev())
+        let usual = if format == Format::Tsv { b'\t' } else { b',' };
+        let candidates = (SEPARATORS.into_iter().rev())
+            .filter(|&separator| separator == usual || near(text).contains(&separator));
+        let best = (candidates.map(|separator| split(separator, STUDY)))
             .max_by_key(|sample| {
                 let regularity = sample.regularity();
                 let strays = sample.rows.iter().filter(|row| row.stray_quote).count();
                 let strays = (regularity.0 > 0).then_some(Reverse(strays));
                 (strays, regularity, sample.dialect.separator == usual)
             })
-            .expect("there are separators")
+            .expect("the usual separator is a candidate");
+        // Flow logs and web servers' logs separate by spaces.
+        if format == Format::Text && !(best.is_regular() && best.width() > 1) {
+            let spaced = split(b' ', STUDY);
+            if spaced.is_regular() && spaced.width() > 1 {
+                return spaced;
+            }
+        }
+        best
     }
 
-    fn split_by(text: &'a [u8], whole: bool, separator: u8, rows: usize) -> Self {
-        let near = &text[..text.len().min(DIALECT_BYTES)];
-        let escapes = memchr::memchr(b'\\', near).map_or(&[][..], |_| near);
+    pub fn split_by(text: &'a [u8], whole: bool, dialect: Dialect, rows: usize) -> Self {
         let mut sample = Self {
             text,
             whole,
             at: 0,
-            dialect: Dialect::of(escapes, separator),
-            rows: Vec::with_capacity(rows),
+            dialect,
+            rows: Vec::with_capacity(rows.min(GLANCE)),
         };
         sample.extend_to(rows);
         sample
+    }
+
+    /// The number of cells in the first row.
+    pub fn width(&self) -> usize {
+        self.rows.first().map_or(0, |row| row.cells.len())
+    }
+
+    /// `line` as a row, if it has as many cells as the first.
+    pub fn as_wide_row<'l>(&self, line: &'l [u8]) -> Option<Row<'l>> {
+        let row = Sample::split_by(line, true, self.dialect, 1).rows.pop()?;
+        (row.cells.len() == self.width()).then_some(row)
+    }
+
+    /// Whether the rows have the same number of cells. The last of three or more may be a trailer.
+    pub fn is_regular(&self) -> bool {
+        let spared = self.whole && self.reached_the_end() && self.rows.len() > 2;
+        let rows = &self.rows[..self.rows.len() - usize::from(spared)];
+        !rows.is_empty() && rows.iter().all(|row| row.cells.len() == self.width())
     }
 
     /// Takes in more rows, for when the first few leave doubt.
@@ -91,7 +147,10 @@ impl<'a> Sample<'a> {
     fn is_ordinary(&self) -> bool {
         self.rows.first().is_some_and(|first| {
             let width = first.cells.len();
-            first.filled() * 2 > width.max(2) && self.rows.iter().all(|r| r.cells.len() == width)
+            // Rows of two cells may be a logger's settings above a wider table.
+            width > 2
+                && first.filled() * 2 > width
+                && self.rows.iter().all(|r| r.cells.len() == width)
         })
     }
 
@@ -119,15 +178,19 @@ impl<'a> Sample<'a> {
         let (text, dialect) = (self.text, self.dialect);
         let mut cells = Vec::with_capacity(self.rows.last().map_or(16, |row| row.cells.len()));
         let (mut start, mut stray_quote) = (self.at, false);
+        let is_padding = |at: usize| text.get(at) == Some(&b' ');
         loop {
-            let bare = match text.get(start) {
-                Some(b'"') => dialect.after_closing(text, start)?,
-                _ => start,
+            let bare = match dialect.opens_quote(text, start) {
+                true => dialect.after_closing(text, start)?,
+                false => start,
             };
             let length = text[bare..].iter().position(|&b| dialect.ends_cell(b));
             let end = length.map_or(text.len(), |length| bare + length);
             stray_quote |= (bare > start && end > bare) || text[bare..end].contains(&b'"');
-            cells.push(unquoted(&text[start..end]));
+            // Spaces align columns, so several are one separator.
+            if dialect.separator != b' ' || end > start || cells.is_empty() && !is_padding(end) {
+                cells.push(unquoted(&text[start..end]));
+            }
             if text.get(end) != Some(&dialect.separator) {
                 let row_end = RowEnd::at(text, end);
                 return (row_end.is_some() || self.whole).then(|| Row {
@@ -146,5 +209,28 @@ pub fn unquoted(cell: &[u8]) -> &[u8] {
     match cell.trim_ascii() {
         [b'"', inside @ .., b'"'] => inside.trim_ascii(),
         bare => bare,
+    }
+}
+
+fn near(text: &[u8]) -> &[u8] {
+    &text[..text.len().min(DIALECT_BYTES)]
+}
+
+fn dialect_near(text: &[u8], separator: u8) -> Dialect {
+    let escapes = memchr::memchr(b'\\', near(text)).map_or(&[][..], |_| near(text));
+    Dialect::of(escapes, separator)
+}
+
+/// Whether the writer of such a table may know no quoting.
+pub fn may_be_unquoted(format: Format, separator: u8) -> bool {
+    format != Format::Csv || separator.is_ascii_control()
+}
+
+/// The start of a row, fit for a message.
+pub fn excerpt(row: &[u8]) -> String {
+    let shown = show::name(OsStr::from_bytes(&row[..row.len().min(400)]));
+    match shown.char_indices().nth(100) {
+        Some((end, _)) => format!("{}...", &shown[..end]),
+        None => shown,
     }
 }

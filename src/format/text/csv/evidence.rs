@@ -1,161 +1,228 @@
 //! What one file's first rows say about its header.
 
-use super::cells::Row;
+use serde::{Deserialize, Serialize};
 
-/// What a first row is. The last three leave it to the other files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use super::cells::Row;
+use super::names::{Likeness, is_unit, likeness};
+use super::values::{Class, are_values, is_number, is_year};
+
+/// What a first row is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum FirstRow {
+    /// The file has nothing but blank lines.
+    Missing,
     Header,
     Data,
     /// It could be names, and nothing below speaks for or against.
     MaybeHeader,
     /// It looks like data, but not beyond doubt.
     MaybeData,
-    /// It could be names, and nothing is below.
-    Alone,
+    /// It is plainly names, and nothing is below.
+    OnlyNames,
+    /// It could be names or data, and nothing is below.
+    OnlyRow,
 }
 
-/// Judges the first of `rows`, of which there is at least one.
-pub fn judge(rows: &[Row]) -> FirstRow {
-    let first = &rows[0].cells;
-    // A header that an earlier `cat` repeated says nothing about the columns.
-    let below = || rows[1..].iter().filter(|row| row.cells != *first);
-    let column = |index: usize| below().filter_map(move |row| row.cells.get(index).copied());
-    let above_values = |index: usize| {
-        let mut classes = column(index).map(Class::of).filter(|&c| c != Class::Null);
-        classes.next() == Some(Class::Value) && classes.all(|class| class == Class::Value)
-    };
-    // `12b` above `14`, or `c0ffee` above `9a3170`, is a value like them.
-    let is_name = |index: usize, cell: &[u8]| {
-        Class::of(cell) == Class::Word
-            && !cell[0].is_ascii_digit()
-            && (!cell.iter().any(u8::is_ascii_digit) || column(index).all(is_number))
-    };
-    let cells = || first.iter().copied().enumerate();
-    let heads_values = cells().any(|(index, cell)| is_name(index, cell) && above_values(index));
-    // pandas leaves the first name out.
-    let lacks_value =
-        || (cells().skip(1)).any(|(at, cell)| Class::of(cell) == Class::Null && above_values(at));
-    let values: Vec<&[u8]> = (first.iter().copied())
-        .filter(|cell| Class::of(cell) == Class::Value)
-        .collect();
-    let recurs = || cells().any(|(at, cell)| !cell.is_empty() && column(at).any(|c| c == cell));
-    let is_sparse =
-        || rows[0].filled() == 1 && !first[0].is_empty() && below().any(|row| row.filled() > 1);
-    match (values.is_empty(), heads_values) {
-        (true, true) => FirstRow::Header,
-        (true, false) if rows[0].filled() == 0 => FirstRow::MaybeData,
-        (true, false) if rows.len() == 1 => FirstRow::Alone,
-        (true, false) if recurs() || lacks_value() || is_sparse() || below().next().is_none() => {
+impl FirstRow {
+    pub fn is_in_doubt(self) -> bool {
+        !matches!(self, Self::Missing | Self::Header | Self::Data)
+    }
+}
+
+/// A row that may be a header, and the rows below it.
+pub struct Evidence<'a> {
+    first: &'a [&'a [u8]],
+    below: Vec<&'a Row<'a>>,
+    /// Whether there is no row below, not even a copy of the first.
+    alone: bool,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(first: &'a Row<'a>, below: &'a [Row<'a>]) -> Self {
+        Self {
+            first: &first.cells,
+            // A header that an earlier `cat` repeated says nothing about the columns.
+            below: (below.iter().filter(|row| row.cells != first.cells)).collect(),
+            alone: below.is_empty(),
+        }
+    }
+
+    fn cells(&self) -> impl Iterator<Item = (usize, &'a [u8])> {
+        self.first.iter().copied().enumerate()
+    }
+
+    fn of_class(&self, class: Class) -> impl Iterator<Item = (usize, &'a [u8])> {
+        self.cells().filter(move |cell| Class::of(cell.1) == class)
+    }
+
+    fn column(&self, index: usize) -> impl Iterator<Item = &'a [u8]> {
+        (self.below.iter()).filter_map(move |row| row.cells.get(index).copied())
+    }
+
+    /// Whether a word stands above a column of values.
+    pub fn has_word_above_values(&self) -> bool {
+        self.of_class(Class::Word).any(|(index, cell)| {
+            // `12b` above `14`, or `c0ffee` above `9a3170`, is a value like them.
+            !cell[0].is_ascii_digit()
+                && (!cell.iter().any(u8::is_ascii_digit) || self.column(index).all(is_number))
+                && are_values(self.column(index))
+        })
+    }
+
+    /// Whether some column below is all numbers.
+    pub fn has_numbers(&self) -> bool {
+        (0..self.first.len()).any(|index| self.column(index).all(is_number))
+    }
+
+    /// Whether all that lies below is numbers.
+    pub fn is_above_numbers(&self) -> bool {
+        let mut cells = self.below.iter().flat_map(|row| &row.cells);
+        !self.below.is_empty() && cells.all(|cell| is_number(cell))
+    }
+
+    /// Whether most of the words are more plainly column names than anything below them.
+    pub fn has_plain_names(&self) -> bool {
+        let weight = |(index, cell)| {
+            let own = likeness(cell);
+            let rival = own.min(Likeness::Name);
+            match own {
+                _ if own == Likeness::None || self.column(index).any(|c| likeness(c) >= rival) => 0,
+                Likeness::Key => 2,
+                _ => 1,
+            }
+        };
+        let names: usize = self.of_class(Class::Word).map(weight).sum();
+        names * 2 > self.of_class(Class::Word).count()
+    }
+
+    fn recurs(&self) -> bool {
+        let mut filled = self.cells().filter(|(_, cell)| !cell.is_empty());
+        filled.any(|(index, cell)| self.column(index).any(|below| below == cell))
+    }
+
+    pub fn judge(&self) -> FirstRow {
+        let values: Vec<_> = self.of_class(Class::Value).collect();
+        if values.is_empty() {
+            self.judge_words()
+        } else {
+            self.judge_with_values(&values)
+        }
+    }
+
+    fn judge_words(&self) -> FirstRow {
+        let filled = self.first.iter().filter(|cell| !cell.is_empty()).count();
+        // pandas leaves the first name out.
+        let lacks_value = || {
+            let mut nulls = self.of_class(Class::Null);
+            nulls.any(|(index, _)| index > 0 && are_values(self.column(index)))
+        };
+        let is_sparse = || {
+            filled == 1 && !self.first[0].is_empty() && self.below.iter().any(|r| r.filled() > 1)
+        };
+        if self.has_word_above_values() {
+            FirstRow::Header
+        } else if filled == 0 {
+            FirstRow::MaybeData
+        } else if self.alone && self.has_plain_names() {
+            FirstRow::OnlyNames
+        } else if self.alone {
+            FirstRow::OnlyRow
+        } else if self.recurs() || lacks_value() || is_sparse() || self.below.is_empty() {
+            FirstRow::MaybeData
+        } else if self.has_plain_names() {
+            FirstRow::Header
+        } else {
+            FirstRow::MaybeHeader
+        }
+    }
+
+    /// Years, dates and wavelengths name columns too, as in `state,2022`.
+    fn judge_with_values(&self, values: &[(usize, &[u8])]) -> FirstRow {
+        let cells: Vec<_> = values.iter().map(|value| value.1).collect();
+        let is_short = |cell: &&[u8]| cell.len() <= 10;
+        if !cells.iter().all(is_short) {
+            return match self.has_word_above_values() {
+                true => FirstRow::MaybeData,
+                false => FirstRow::Data,
+            };
+        }
+        let has_names = self.has_word_above_values() || self.has_plain_names();
+        let are_labels = could_be_labels(&cells, self.first.len());
+        if !has_names && !are_labels {
+            return FirstRow::Data;
+        }
+        let types_differ = (values.iter()).all(|&(index, cell)| self.differs_in_type(index, cell));
+        let several = cells.len() > 1;
+        if self.recurs() {
+            FirstRow::MaybeData
+        } else if has_names && types_differ {
+            FirstRow::Header
+        } else if are_labels && (several && (has_names || types_differ)) {
+            FirstRow::MaybeHeader
+        } else {
             FirstRow::MaybeData
         }
-        (true, false) => FirstRow::MaybeHeader,
-        (false, _) if could_be_labels(&values, first.len()) && !recurs() => {
-            match heads_values || values.len() > 1 && values.iter().all(|v| is_year(v)) {
-                true => FirstRow::MaybeHeader,
-                false => FirstRow::MaybeData,
+    }
+
+    /// Whether a value is of another type than most of those below it.
+    fn differs_in_type(&self, index: usize, cell: &[u8]) -> bool {
+        let is_whole = |cell: &[u8]| cell.iter().all(u8::is_ascii_digit);
+        let differs = |below: &&[u8]| {
+            if is_year(cell) {
+                !is_year(below)
+            } else if is_whole(cell) {
+                // Zero is often spelled without its fraction.
+                cell != b"0" && !is_whole(below)
+            } else {
+                is_number(cell) != is_number(below)
             }
-        }
-        (false, true) => FirstRow::MaybeData,
-        (false, false) => FirstRow::Data,
+        };
+        let filled = || (self.column(index)).filter(|cell| Class::of(cell) != Class::Null);
+        filled().filter(differs).count() * 4 > filled().count() * 3
     }
 }
 
-/// Which row is the header, if the rows above it seem to be a title.
-pub fn below_title(rows: &[Row]) -> Option<usize> {
-    let first = rows.first()?;
-    let (mut fullest, mut header) = (first.filled(), None);
-    for (index, row) in rows.iter().enumerate().skip(1) {
-        let filled = row.filled();
-        if filled > fullest.max(1) {
-            let words = row.cells.iter().all(|c| Class::of(c) != Class::Value);
-            let narrow = first.cells.len() < row.cells.len();
-            let set_off = first.filled() == 1 && rows[index - 1].filled() == 0;
-            let under_caption = narrow || set_off || words && filled * 2 > row.cells.len().max(4);
-            let titled = is_caption(first) && under_caption
-                || first.cells[0].starts_with(b"sep=")
-                || words && judge(&rows[index..]) == FirstRow::Header;
-            if titled {
-                header = Some(index);
-            }
-            fullest = filled;
-        }
-    }
-    header
+pub fn judge(rows: &[Row]) -> FirstRow {
+    Evidence::new(&rows[0], &rows[1..]).judge()
 }
 
-/// At most one cell is filled, and not with a number.
-fn is_caption(row: &Row) -> bool {
-    row.filled() <= 1 && !row.cells.iter().any(|cell| is_number(cell))
-}
-
-/// Whether values in a first row could name columns: years, dates in order, or pandas' 0, 1, 2.
+/// Whether the values of a first row of `width` cells could name columns: years, dates in order,
+/// pandas' 0, 1, 2, or rising numbers after a word.
 fn could_be_labels(values: &[&[u8]], width: usize) -> bool {
-    let is_date = |cell: &[u8]| cell.len() <= 10 && !is_number(cell);
     let counts = |(index, cell): (usize, &&[u8])| **cell == *index.to_string().as_bytes();
+    let number = |cell: &&[u8]| str::from_utf8(cell).ok()?.parse::<u32>().ok();
+    let are_dates = || !values.iter().any(|v| is_number(v)) && values.is_sorted_by(|a, b| a < b);
+    let are_positions = || values.len() + 1 >= width && values.iter().enumerate().all(counts);
+    let are_rising = || {
+        let rises = |a: &&[u8], b: &&[u8]| number(a).is_some() && number(a) < number(b);
+        values.len() + 1 == width && values.is_sorted_by(rises)
+    };
     values.iter().all(|cell| is_year(cell))
-        || values.len() > 1
-            && (values.iter().all(|cell| is_date(cell)) && values.is_sorted_by(|a, b| a < b)
-                || values.len() + 1 >= width && values.iter().enumerate().all(counts))
+        || values.len() > 1 && (are_dates() || are_positions() || are_rising())
 }
 
-fn is_year(cell: &[u8]) -> bool {
-    matches!(cell, [b'1', b'9', a, b] | [b'2', b'0', a, b] if a.is_ascii_digit() && b.is_ascii_digit())
-}
-
-fn is_number(cell: &[u8]) -> bool {
-    let digits = cell.strip_prefix(b"-").unwrap_or(cell);
-    !digits.is_empty()
-        && digits
-            .iter()
-            .all(|b| matches!(b, b'0'..=b'9' | b'.' | b','))
-}
-
+/// What the row below a header is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Class {
-    Null,
-    /// Something that nobody calls a column: a number, a date, an identifier, an address.
-    Value,
-    Word,
+pub enum SecondRow {
+    Units,
+    /// It has words where the rows below have values.
+    MaybeUnits,
+    Data,
 }
 
-impl Class {
-    fn of(cell: &[u8]) -> Self {
-        let is_any = |words: &[&str]| {
-            words
-                .iter()
-                .any(|w| cell.eq_ignore_ascii_case(w.as_bytes()))
-        };
-        if cell.len() <= 7 {
-            if is_any(&[
-                "", "-", "\\N", "null", "none", "na", "n/a", "nan", "unknown",
-            ]) {
-                return Self::Null;
-            } else if is_any(&["true", "false"]) {
-                return Self::Value;
-            }
-        }
-        let (mut digits, mut letters) = (0, 0);
-        for byte in cell {
-            digits += usize::from(byte.is_ascii_digit());
-            // A character beyond ASCII counts once, so that a currency sign is a small part.
-            letters += usize::from(byte.is_ascii_alphabetic() || *byte >= 0xc0 && *byte != 0xe2);
-        }
-        let figure = digits > 0 && (letters == 0 || cell.starts_with("£".as_bytes()));
-        let coded = digits >= 6 && digits * 2 >= letters && !cell.contains(&b'_');
-        let exponent = || str::from_utf8(cell).is_ok_and(|text| text.parse::<f64>().is_ok());
-        let address = || {
-            cell.starts_with(b"http://")
-                || cell.starts_with(b"https://")
-                || cell
-                    .iter()
-                    .skip(1)
-                    .skip_while(|&&b| b != b'@')
-                    .any(|&b| b == b'.')
-        };
-        match figure || coded || digits > 1 && exponent() || address() {
-            true => Self::Value,
-            false => Self::Word,
-        }
+/// Judges the first of `rows`, which lie below a header.
+pub fn judge_second(rows: &[Row]) -> SecondRow {
+    let has_no_value = |row: &&Row| row.cells.iter().all(|c| Class::of(c) != Class::Value);
+    let Some(row) = rows.first().filter(has_no_value) else {
+        return SecondRow::Data;
+    };
+    let evidence = Evidence::new(row, &rows[1..]);
+    let mut words = evidence.of_class(Class::Word).peekable();
+    let are_units = words.peek().is_some() && words.all(|(_, cell)| is_unit(cell));
+    match (are_units, evidence.has_word_above_values()) {
+        (true, true) => SecondRow::Units,
+        (true, false) if evidence.alone => SecondRow::MaybeUnits,
+        (false, true) => SecondRow::MaybeUnits,
+        _ => SecondRow::Data,
     }
 }

@@ -1,7 +1,8 @@
 //! Giving every row of an output the same line end, and giving a source its own back.
 //! Line ends inside quotes are data, and stay.
 
-use super::quotes::{Dialect, Rows};
+use super::quotes::Dialect;
+use super::rows::Rows;
 use crate::format::{LineEnd, LineEnds};
 use crate::{Error, Result};
 
@@ -23,7 +24,7 @@ impl Rows {
             ending
         });
         if runs.len() > MOST_CHANGES {
-            return Err(Error::bad_data(
+            return Err(Error::unsupported(
                 "its kind of line end changes over 20,000 times in a megabyte; \
                  save it with one kind",
             ));
@@ -31,6 +32,7 @@ impl Rows {
         let line_ends = LineEnds {
             separator: self.dialect.separator.into(),
             backslash: self.dialect.backslash,
+            unquoted: self.dialect.unquoted,
             runs,
         };
         Ok((!line_ends.runs.is_empty()).then_some((converted, line_ends)))
@@ -42,6 +44,7 @@ pub fn put_back(text: &[u8], line_ends: &LineEnds) -> Vec<u8> {
     let dialect = Dialect {
         separator: line_ends.separator as u8,
         backslash: line_ends.backslash,
+        unquoted: line_ends.unquoted,
     };
     let runs = line_ends.runs.iter();
     let mut own = runs.flat_map(|&(ending, count)| (0..count).map(move |_| ending));

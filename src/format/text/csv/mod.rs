@@ -1,16 +1,27 @@
-//! CSV and TSV. Only the first rows are parsed into cells; after them only quotes are followed.
+//! Delimited tables: CSV, TSV, and any other text that shows a header.
+//!
+//! Only the first and last rows are parsed into cells. The others are counted and checked by their
+//! quotes and separators.
 
 mod cells;
 mod evidence;
+mod examine;
 mod line_ends;
+mod names;
+mod preamble;
 mod quotes;
+mod rows;
 mod settle;
 mod signature;
 mod survey;
 mod table;
+mod trailer;
+mod values;
 
+pub use cells::excerpt;
+pub use examine::examine;
 pub use line_ends::put_back;
-pub use quotes::Rows;
-pub use settle::Set;
-pub use signature::{fits, is_blank, is_settled};
-pub use table::{Table, examine};
+pub use rows::Rows;
+pub use settle::Neighbours;
+pub use signature::{Heading, Signature};
+pub use table::Table;

@@ -5,15 +5,15 @@
 
 use memchr::{memchr, memchr2, memchr3, memmem};
 
-use super::survey::survey;
 use crate::format::LineEnd;
-use crate::{Error, Result};
 
 /// How cells are told apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
     pub separator: u8,
     pub backslash: bool,
+    /// Quotes are data like any other character.
+    pub unquoted: bool,
 }
 
 impl Dialect {
@@ -22,6 +22,7 @@ impl Dialect {
         let dialect = |backslash| Self {
             separator,
             backslash,
+            unquoted: false,
         };
         let sense = |backslash| {
             let mut ends = dialect(backslash).row_ends(text);
@@ -29,6 +30,33 @@ impl Dialect {
             (!ends.malformed, !ends.open, reach)
         };
         dialect(memmem::find(text, b"\\\"").is_some() && sense(true) > sense(false))
+    }
+
+    pub fn unquoted(separator: u8) -> Self {
+        Self {
+            separator,
+            backslash: false,
+            unquoted: true,
+        }
+    }
+
+    /// Whether the cell that starts at `start` is quoted.
+    pub fn opens_quote(self, text: &[u8], start: usize) -> bool {
+        !self.unquoted && text.get(start) == Some(&b'"')
+    }
+
+    /// How many cells a whole row has.
+    pub fn count_cells(self, row: &[u8]) -> usize {
+        let (mut start, mut cells) = (0, 1);
+        loop {
+            if self.opens_quote(row, start) {
+                start = self.after_closing(row, start).unwrap_or(row.len());
+            }
+            match memchr(self.separator, &row[start..]) {
+                Some(length) => (start, cells) = (start + length + 1, cells + 1),
+                None => return cells,
+            }
+        }
     }
 
     pub fn row_ends(self, text: &[u8]) -> RowEnds<'_> {
@@ -93,7 +121,7 @@ pub struct RowEnds<'a> {
     dialect: Dialect,
     at: usize,
     /// The text ended inside quotes.
-    open: bool,
+    pub open: bool,
     /// Something followed a closing quote in its cell.
     malformed: bool,
 }
@@ -110,7 +138,7 @@ impl Iterator for RowEnds<'_> {
                 return Some(end);
             }
             self.at = found + 1;
-            if found == 0 || dialect.ends_cell(text[found - 1]) {
+            if !dialect.unquoted && (found == 0 || dialect.ends_cell(text[found - 1])) {
                 let closed = dialect.after_closing(text, found);
                 self.open = closed.is_none();
                 self.at = closed.unwrap_or(text.len());
@@ -120,59 +148,15 @@ impl Iterator for RowEnds<'_> {
     }
 }
 
-/// The whole rows at the start of a text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rows {
-    pub length: usize,
-    pub dialect: Dialect,
-    /// What they all end in, if they agree.
-    pub ending: Option<LineEnd>,
-}
-
-impl Rows {
-    /// Finds the rows of `text`. If it is the `last` of a file, its end ends a row too.
-    pub fn scan(mut text: &[u8], separator: u8, last: bool) -> Result<Self> {
-        if !last {
-            // These may be the start of a longer line end.
-            text = (text.strip_suffix(b"\r\r").or(text.strip_suffix(b"\r"))).unwrap_or(text);
-        }
-        let (mut rows, open) = survey(text, separator).unwrap_or_else(|| walk(text, separator));
-        if last && open {
-            return Err(open_quote());
-        } else if last {
-            rows.length = text.len();
-        }
-        Ok(rows)
-    }
-
-    /// The last row end within `limit` bytes, or else the first, and how many rows lie before it.
-    /// Never the end of `text`.
-    pub fn cut(self, text: &[u8], limit: usize) -> Option<(usize, u64)> {
-        let ends = self.dialect.row_ends(text).map(RowEnd::next).zip(1..);
-        (ends.take_while(|&(at, count)| at < text.len() && (at <= limit || count == 1))).last()
-    }
-}
-
-pub fn open_quote() -> Error {
-    Error::bad_data(
-        "it ends inside a quoted cell, which would swallow the next file's rows; \
-         if its quotes mean nothing, pass --format text",
-    )
-}
-
-/// The rows of any text, and whether it ends inside quotes.
-pub fn walk(text: &[u8], separator: u8) -> (Rows, bool) {
-    let dialect = Dialect::of(text, separator);
-    let mut ends = dialect.row_ends(text);
-    let mut rows = Rows {
-        length: 0,
-        dialect,
-        ending: Some(LineEnd::Lf),
-    };
-    for end in &mut ends {
-        let agrees = rows.length == 0 || rows.ending == Some(end.ending);
-        rows.ending = agrees.then_some(end.ending);
-        rows.length = end.next();
-    }
-    (rows, ends.open)
+/// The ended lines of `text`, whatever quotes they have: each without its end, and where the next
+/// one starts.
+pub fn lines(text: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
+    let mut start = 0;
+    let ends = Dialect::unquoted(0).row_ends(text);
+    ends.map(move |end| {
+        (
+            &text[std::mem::replace(&mut start, end.next())..end.at],
+            start,
+        )
+    })
 }

@@ -1,155 +1,210 @@
-//! Deciding from a set of files what no single one shows: whether a first row is a header.
+//! Deciding from a directory's other tables what one file leaves in doubt.
+//!
+//! That several files repeat a row never makes it a header, units or a trailer. It only makes the
+//! doubt matter, and then the user is asked.
 
 use std::collections::{HashMap, HashSet};
 
+use super::cells::excerpt;
 use super::evidence::FirstRow;
-use super::signature::Signature;
-use super::table::excerpt;
-use crate::format::Kind;
+use super::signature::{Heading, Signature};
 use crate::{Error, Result};
 
 /// This many files that all start differently have no header, rather than a table each.
 const ENOUGH_TO_DIFFER: usize = 3;
 
-fn unclear(own: Signature) -> Error {
-    Error::bad_data(format!(
-        "cannot tell whether its first row is a header ({}); pass --header yes or --header no, \
-         or --header-lines if it is a title",
-        excerpt(own.row.as_bytes())
-    ))
-}
-
-/// Such files most likely add nothing, which is no failure. But they stay, in case they are data.
-fn header_only(own: Signature) -> Error {
-    Error::refused(format!(
-        "its one row may be only a header ({}); --header yes or --header no takes it",
-        excerpt(own.row.as_bytes())
-    ))
-}
+type Cells = [String];
 
 /// The files that start with the same row.
 #[derive(Default)]
 struct Start {
     files: usize,
-    /// In one of them the row could be names above data.
-    may_head: bool,
     /// In one of them it looks like the rows below.
     like_data: bool,
 }
 
-/// The files with the same separator and number of columns.
+/// The files with the same number of columns.
 #[derive(Default)]
 struct Shape {
     /// Files whose first row is in doubt.
     files: usize,
     /// Those of them whose first row no other file has.
     differing: usize,
-    /// Some file of this shape clearly has no header.
+    /// Some file of this shape has no header.
     has_data: bool,
 }
 
-/// The first rows of the tables in one directory.
+/// The tables that are bound for one directory.
 #[derive(Default)]
-pub struct Set<'a> {
-    starts: HashMap<(&'a str, &'a str), Start>,
-    shapes: HashMap<(&'a str, usize), Shape>,
+pub struct Neighbours<'a> {
+    starts: HashMap<&'a Cells, Start>,
+    shapes: HashMap<usize, Shape>,
     /// How many different first rows have the same cells, in any order.
-    orders: HashMap<Vec<&'a str>, usize>,
+    orders: HashMap<Vec<&'a String>, usize>,
     /// The cells of all headers.
-    names: HashSet<&'a str>,
+    names: HashSet<&'a String>,
+    /// The names and units of the headers that have units.
+    units: HashSet<(&'a Cells, &'a Cells)>,
+    /// How many files have each second row that may be units, and each possible trailer.
+    second_rows: HashMap<&'a Cells, usize>,
+    trailers: HashMap<&'a str, usize>,
 }
 
-impl<'a> Set<'a> {
-    /// See [`format::settle`](crate::format::settle).
-    pub fn of(found: &'a [(Kind, usize)], taken: &'a [Kind]) -> Self {
-        let mut set = Self::default();
-        let taken = taken.iter().map(|kind| (kind, 1));
-        let all = found
-            .iter()
-            .map(|(kind, files)| (kind, *files))
-            .chain(taken);
-        let mut doubtful = Vec::new();
-        for (own, files) in all.filter_map(|(kind, files)| Some((Signature::of(kind)?, files))) {
-            let shape = set.shapes.entry((own.separator, own.width())).or_default();
-            match own.first_row {
-                FirstRow::Header => set.names.extend(own.cells()),
-                FirstRow::Data => shape.has_data = true,
-                doubt => {
-                    shape.files += files;
-                    let start = set.starts.entry((own.separator, own.row)).or_default();
-                    doubtful.extend((start.files == 0).then_some(own));
-                    start.files += files;
-                    start.may_head |= doubt == FirstRow::MaybeHeader;
-                    start.like_data |= doubt == FirstRow::MaybeData;
-                }
+impl<'a> Neighbours<'a> {
+    /// `found` are signatures with their numbers of files, and `written` the tables that the
+    /// directory has already.
+    pub fn new(
+        found: impl Iterator<Item = (&'a Signature, usize)>,
+        written: &'a [Heading],
+    ) -> Self {
+        let (mut all, mut doubtful) = (Self::default(), Vec::new());
+        for heading in written {
+            match heading {
+                Heading::Header(names) => all.names.extend(names),
+                Heading::Columns(width) => all.shapes.entry(*width).or_default().has_data = true,
             }
         }
-        for &own in &doubtful {
-            *set.orders.entry(sorted_cells(own)).or_default() += 1;
-            let differs = set.starts[&(own.separator, own.row)].files == 1;
-            let shape = set.shapes.entry((own.separator, own.width())).or_default();
-            shape.differing += usize::from(differs);
+        for (own, files) in found {
+            doubtful.extend(all.add(own, files).then_some(own));
         }
-        doubtful.retain(|&own| set.is_repeated_header(own));
-        set.names
-            .extend(doubtful.into_iter().flat_map(Signature::cells));
-        set.names.remove("");
-        set
+        all.names.retain(|name| !name.is_empty());
+        for own in &doubtful {
+            *all.orders.entry(sorted(&own.names)).or_default() += 1;
+            let differs = all.starts[&own.names[..]].files == 1;
+            all.shapes.entry(own.width).or_default().differing += usize::from(differs);
+        }
+        // The next run will know of the tables that this one takes for data, and must find no more.
+        doubtful.retain(|own| all.first_row(own) == Some(FirstRow::Data));
+        for own in doubtful {
+            all.shapes.entry(own.width).or_default().has_data = true;
+        }
+        all
     }
 
-    /// The kind to read the files of `kind` as.
-    pub fn settle(&self, kind: &Kind) -> Result<Kind> {
-        let Some(own) = Signature::of(kind) else {
-            return Ok(kind.clone());
-        };
-        let first_row = self.decide(own).ok_or_else(|| match own.first_row {
-            FirstRow::Alone => header_only(own),
-            _ => unclear(own),
-        })?;
-        Ok(Kind {
-            signature: Some(own.taken_as(first_row)),
-            ..kind.clone()
-        })
+    /// True if the first row is in doubt, and no earlier signature had it.
+    fn add(&mut self, own: &'a Signature, files: usize) -> bool {
+        if let Some(row) = &own.maybe_units {
+            *self.second_rows.entry(row).or_default() += files;
+        }
+        if let Some((label, _)) = &own.maybe_trailer {
+            *self.trailers.entry(label).or_default() += files;
+        }
+        let shape = self.shapes.entry(own.width).or_default();
+        match own.first_row {
+            FirstRow::Missing => {}
+            FirstRow::Data => shape.has_data = true,
+            FirstRow::Header => {
+                self.names.extend(&own.names);
+                self.units.insert((&own.names, &own.units));
+            }
+            doubt => {
+                shape.files += files;
+                let start = self.starts.entry(&own.names).or_default();
+                start.files += files;
+                start.like_data |= doubt == FirstRow::MaybeData;
+                return start.files == files;
+            }
+        }
+        false
     }
 
-    fn evidence(&self, own: Signature<'a>) -> Option<(&Start, &Shape)> {
-        let start = self.starts.get(&(own.separator, own.row))?;
-        Some((start, &self.shapes[&(own.separator, own.width())]))
+    /// How to read a file that is named as a table.
+    pub fn settle(&self, own: &'a Signature) -> Result<Signature> {
+        let first_row = self.first_row(own).ok_or_else(|| unclear(own))?;
+        self.settle_other_rows(own, first_row)
     }
 
-    /// Several files start with it, and it is no accident among many that start differently.
-    fn is_repeated_header(&self, own: Signature<'a>) -> bool {
-        self.evidence(own).is_some_and(|(start, shape)| {
-            let usual = start.files > shape.differing && !shape.has_data;
-            start.files > 1 && usual && start.may_head && !start.like_data
-        })
+    /// How to read any other text. `None` is as plain lines, which is what it is unless a header
+    /// shows, or a row that could be one starts most files.
+    pub fn settle_text(&self, own: &'a Signature) -> Result<Option<Signature>> {
+        match self.first_row(own) {
+            Some(FirstRow::Header) => self.settle_other_rows(own, FirstRow::Header).map(Some),
+            None if own.first_row == FirstRow::MaybeHeader => {
+                let (start, shape) = (&self.starts[&own.names[..]], &self.shapes[&own.width]);
+                match start.files > shape.differing.max(1) {
+                    true => Err(unclear(own)),
+                    false => Ok(None),
+                }
+            }
+            _ => Ok(None),
+        }
     }
 
-    fn decide(&self, own: Signature<'a>) -> Option<FirstRow> {
-        let Some((start, shape)) = self.evidence(own) else {
+    fn first_row(&self, own: &'a Signature) -> Option<FirstRow> {
+        if !own.first_row.is_in_doubt() {
             return Some(own.first_row);
-        };
-        let known = own.cells().filter(|cell| self.names.contains(cell)).count();
-        let filled = own.cells().filter(|cell| !cell.is_empty()).count();
+        }
+        let (start, shape) = (&self.starts[&own.names[..]], &self.shapes[&own.width]);
+        let cells = own.names.iter();
+        let known = cells
+            .clone()
+            .filter(|cell| self.names.contains(cell))
+            .count();
+        let filled = cells.filter(|cell| !cell.is_empty()).count();
         let alone = start.files == 1;
-        // The one row of one file can stay in doubt: it is written once either way.
-        let harmless = alone && shape.files == 1 && own.first_row == FirstRow::Alone;
         let all_differ = shape.differing >= ENOUGH_TO_DIFFER && shape.differing * 2 > shape.files;
-        let reordered = self.orders[&sorted_cells(own)] > 1;
+        let reordered = self.orders[&sorted(&own.names)] > 1;
         if known > 0 && known == filled || alone && known * 2 > filled {
             Some(FirstRow::Header)
+        } else if own.first_row == FirstRow::OnlyNames {
+            None
         } else if start.like_data {
             (alone || start.files < shape.files || shape.has_data).then_some(FirstRow::Data)
         } else if alone && (shape.has_data || all_differ && !reordered) {
             Some(FirstRow::Data)
         } else {
-            harmless.then_some(FirstRow::Alone)
+            // The one row of one file can stay in doubt: it is written once either way.
+            (alone && own.first_row == FirstRow::OnlyRow).then_some(FirstRow::OnlyRow)
+        }
+    }
+
+    fn settle_other_rows(&self, own: &'a Signature, first_row: FirstRow) -> Result<Signature> {
+        let mut settled = own.taken_as(first_row);
+        if let Some(row) = settled.maybe_units.take() {
+            if self.units.contains(&(&own.names[..], &row[..])) {
+                settled.units = row;
+            } else if self.second_rows[&row[..]] > 1 {
+                return Err(Error::unsupported(format!(
+                    "cannot tell whether its second row, which other files have too, belongs to \
+                     the header ({}); pass --header-lines with the number of the header's last line",
+                    shown(&row)
+                )));
+            }
+        }
+        match settled.maybe_trailer.take() {
+            Some((label, lines)) if self.trailers[&label[..]] > 1 => Err(trailer(&label, lines)),
+            _ => Ok(settled),
         }
     }
 }
 
-fn sorted_cells(own: Signature<'_>) -> Vec<&str> {
-    let mut cells: Vec<_> = own.cells().collect();
+fn sorted(cells: &Cells) -> Vec<&String> {
+    let mut cells: Vec<_> = cells.iter().collect();
     cells.sort_unstable();
     cells
+}
+
+fn shown(cells: &Cells) -> String {
+    excerpt(cells.join(", ").as_bytes())
+}
+
+fn unclear(own: &Signature) -> Error {
+    let row = shown(&own.names);
+    match own.first_row {
+        // Such files add nothing, which is no failure. They go with the first that has rows.
+        FirstRow::OnlyNames => Error::refused(format!(
+            "it has only a header ({row}); --header yes or --header no takes it"
+        )),
+        _ => Error::unsupported(format!(
+            "cannot tell whether its first row is a header ({row}); pass --header yes or \
+             --header no, or --header-lines if it is a title"
+        )),
+    }
+}
+
+pub fn trailer(label: &str, lines: usize) -> Error {
+    Error::unsupported(format!(
+        "it seems to end in a trailer ({label} ...), which would lie between the rows of an \
+         output; pass --footer-lines {lines} if it does, or --footer-lines 0 if that is data"
+    ))
 }

@@ -1,142 +1,123 @@
-//! A table's [signature](crate::format::Kind::signature): text for people, which is also read back.
-//!
-//! For example `separator ',', header: id, name` or `separator ';', no header: 3 columns`.
+//! What must agree between tables that share an output, and what one file leaves in doubt.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use super::cells::Row;
 use super::evidence::FirstRow;
-use crate::format::Kind;
 use crate::show;
 
-/// The signature of a file with nothing but blank lines.
-pub const NO_ROWS: &str = "no rows";
-
-const LABELS: [(FirstRow, &str); 5] = [
-    (FirstRow::Header, "header"),
-    (FirstRow::Data, "no header"),
-    (FirstRow::MaybeHeader, "perhaps a header"),
-    (FirstRow::MaybeData, "perhaps no header"),
-    (FirstRow::Alone, "only one row"),
-];
-
-#[derive(Clone, Copy)]
-pub struct Signature<'a> {
-    pub separator: &'a str,
-    pub first_row: FirstRow,
-    /// The cells of the first row, or for data just their number.
-    pub row: &'a str,
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Signature {
+    pub(super) separator: u8,
+    pub(super) first_row: FirstRow,
+    /// The [cells](normalised) of the first row, unless it is data.
+    pub(super) names: Vec<String>,
+    /// The cells of the rows between the names and the data.
+    pub(super) units: Vec<String>,
+    /// The number of cells in a row of data; 0 for any.
+    pub(super) width: usize,
+    pub(super) is_utf8: bool,
+    /// The cells of a second row that may be units.
+    pub(super) maybe_units: Option<Vec<String>>,
+    /// The label of what may be a trailer, and its number of lines.
+    pub(super) maybe_trailer: Option<(String, usize)>,
 }
 
-impl<'a> Signature<'a> {
-    pub fn of(kind: &'a Kind) -> Option<Self> {
-        let text = kind.signature.as_deref()?.strip_prefix("separator '")?;
-        let (separator, text) = text.split_once("', ")?;
-        let (label, row) = text.split_once(": ")?;
-        let &(first_row, _) = LABELS.iter().find(|known| known.1 == label)?;
-        Some(Self {
-            separator,
-            first_row,
-            row,
-        })
+/// How a table starts, as the ledger remembers it for later runs.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Heading {
+    /// With these names.
+    Header(Vec<String>),
+    /// With data of this many cells.
+    Columns(usize),
+}
+
+impl Signature {
+    /// That of a file with nothing but blank lines.
+    pub(super) const BLANK: Self = Self {
+        separator: 0,
+        first_row: FirstRow::Missing,
+        names: Vec::new(),
+        units: Vec::new(),
+        width: 0,
+        is_utf8: true,
+        maybe_units: None,
+        maybe_trailer: None,
+    };
+
+    pub fn is_blank(&self) -> bool {
+        self.first_row == FirstRow::Missing
     }
 
-    pub fn cells(self) -> impl Iterator<Item = &'a str> {
-        self.row.split(", ")
+    pub fn is_settled(&self) -> bool {
+        !self.first_row.is_in_doubt() && self.maybe_units.is_none() && self.maybe_trailer.is_none()
     }
 
-    pub fn width(self) -> usize {
-        match self.first_row {
-            FirstRow::Data => (self.row.split(' ').next())
-                .and_then(|count| count.parse().ok())
-                .unwrap_or(0),
-            _ => self.cells().count(),
-        }
+    /// Whether this table can go into an output of another signature: it has no rows, or its first
+    /// row was in doubt and is that output's header.
+    pub fn fits(&self, output: &Self) -> bool {
+        self.is_blank()
+            || self.first_row.is_in_doubt() && self.taken_as(FirstRow::Header) == *output
     }
 
     /// The signature that the same file has if its first row is taken as `first_row`.
-    pub fn taken_as(self, first_row: FirstRow) -> Arc<str> {
-        let mut text = start(self.separator, first_row);
-        match first_row {
-            FirstRow::Data => push_width(&mut text, self.width()),
-            _ => text.push_str(self.row),
+    pub(super) fn taken_as(&self, first_row: FirstRow) -> Self {
+        let mut taken = self.clone();
+        taken.first_row = first_row;
+        if first_row == FirstRow::Data {
+            (taken.names, taken.units, taken.maybe_units) = Default::default();
         }
-        text.into()
+        taken
     }
-}
 
-/// The signature of a file whose header, or first row, has `cells`.
-pub fn describe(separator: u8, first_row: FirstRow, cells: &[&[u8]]) -> Arc<str> {
-    let mut buffer = [0; 4];
-    let separator = match separator {
-        b'\t' => "\\t",
-        1 => "\\x01",
-        other => char::from(other).encode_utf8(&mut buffer),
-    };
-    let mut text = start(separator, first_row);
-    if first_row == FirstRow::Data {
-        push_width(&mut text, cells.len());
-    } else {
-        for (index, cell) in cells.iter().enumerate() {
-            text.push_str(if index == 0 { "" } else { ", " });
-            push_cell(&mut text, cell);
+    pub fn heading(&self) -> Option<Heading> {
+        match self.first_row {
+            FirstRow::Header => Some(Heading::Header(self.names.clone())),
+            FirstRow::Data => Some(Heading::Columns(self.width)),
+            _ => None,
         }
     }
-    text.into()
 }
 
-fn start(separator: &str, first_row: FirstRow) -> String {
-    let label = LABELS.iter().find(|known| known.0 == first_row);
-    let mut text = String::with_capacity(256);
-    text.extend([
-        "separator '",
-        separator,
-        "', ",
-        label.map_or("", |l| l.1),
-        ": ",
-    ]);
-    text
+/// A row's cells without what does not count in a name: quoting, line ends and letter case.
+pub(super) fn normalised(row: &Row) -> Vec<String> {
+    row.cells.iter().map(|cell| normalise(cell)).collect()
 }
 
-fn push_width(text: &mut String, width: usize) {
-    text.push_str(&width.to_string());
-    text.push_str(if width == 1 { " column" } else { " columns" });
-}
-
-fn push_cell(text: &mut String, cell: &[u8]) {
-    if cell
-        .iter()
-        .all(|b| matches!(b, b' '..=b'~') && !matches!(b, b',' | b'"'))
-    {
-        text.extend(cell.iter().map(|b| char::from(b.to_ascii_lowercase())));
-    } else {
-        let shown = show::name(OsStr::from_bytes(cell)).to_lowercase();
-        let shown = shown.replace("\\r\\n", "\\n").replace("\"\"", "\"");
-        text.push_str(&shown.replace(", ", ",\\x20"));
+pub(super) fn normalise(cell: &[u8]) -> String {
+    if (cell.iter()).all(|byte| matches!(byte, b' '..=b'~') && *byte != b'"') {
+        return String::from_utf8_lossy(cell).to_ascii_lowercase();
     }
+    let shown = show::name(OsStr::from_bytes(cell)).to_lowercase();
+    shown.replace("\\r\\n", "\\n").replace("\"\"", "\"")
 }
 
-/// Whether a table's first row is known to be a header or known not to be.
-pub fn is_settled(kind: &Kind) -> bool {
-    Signature::of(kind).is_none_or(|own| matches!(own.first_row, FirstRow::Header | FirstRow::Data))
-}
-
-pub fn is_blank(kind: &Kind) -> bool {
-    kind.signature.as_deref() == Some(NO_ROWS)
-}
-
-/// Whether a table of kind `own` can go into an output of a different kind: it has no rows, or its
-/// first row was in doubt and is that output's header.
-pub fn fits(own: &Kind, output: &Kind) -> bool {
-    if (own.format, own.codec) != (output.format, output.codec) {
-        return false;
-    }
-    match (Signature::of(own), Signature::of(output)) {
-        (Some(own), Some(output)) => {
-            (own.separator, own.row) == (output.separator, output.row)
-                && output.first_row == FirstRow::Header
+/// For example `separator ',', header: id, name` or `separator ';', no header: 3 columns`.
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_blank() {
+            return f.write_str("no rows");
         }
-        _ => is_blank(own),
+        if !self.is_utf8 {
+            f.write_str("not UTF-8, ")?;
+        }
+        write!(f, "separator '{}', ", self.separator.escape_ascii())?;
+        match self.first_row {
+            FirstRow::Data if self.width == 0 => return f.write_str("no header"),
+            FirstRow::Data => {
+                return write!(f, "no header: {}", show::count(self.width as u64, "column"));
+            }
+            FirstRow::Header => write!(f, "header: {}", self.names.join(", "))?,
+            _ => write!(f, "first row: {}", self.names.join(", "))?,
+        }
+        if !self.units.is_empty() {
+            write!(f, "; units: {}", self.units.join(", "))?;
+        }
+        Ok(())
     }
 }

@@ -120,3 +120,40 @@ fn senseless_options_are_usage_errors() {
         assert_eq!(options.check().unwrap_err().kind(), ErrorKind::Usage);
     }
 }
+
+#[test]
+fn an_output_of_many_blocks_is_one_stream() {
+    use std::io::Read;
+    let mut random = fastrand::Rng::with_seed(1);
+    // Runs at the start of a block invite zstd's repeat offsets, and make bzip2's blocks overflow.
+    let texts = [40, 1, 30_000, 7, 900, 12].map(|runs| {
+        let run = |_| random.alphabetic().to_string().repeat(4);
+        format!(
+            "1111111111111111{}12341234123412341234\n",
+            String::from_iter((0..runs).map(run))
+        )
+    });
+    for (codec, level) in [
+        (Codec::Bzip2, 1),
+        (Codec::Zstd, 1),
+        (Codec::Zstd, 3),
+        (Codec::Zstd, 19),
+    ] {
+        let options = FormatOptions {
+            compress: Some(codec),
+            level: Some(level),
+            ..FormatOptions::default()
+        };
+        let source =
+            |text: &String| open(("a", text.as_bytes()), &options, Reading::WHOLE).unwrap();
+        let sources = texts.iter().map(source).collect();
+        let (stored, _) = crate::format::records::tests::write(sources, 1).unwrap();
+        let mut first_stream: Box<dyn Read> = match codec {
+            Codec::Bzip2 => Box::new(bzip2::read::BzDecoder::new(&stored[..])),
+            _ => Box::new(zstd::Decoder::new(&stored[..]).unwrap().single_frame()),
+        };
+        let mut content = String::new();
+        first_stream.read_to_string(&mut content).unwrap();
+        assert!(content == texts.concat(), "{codec} {level}");
+    }
+}

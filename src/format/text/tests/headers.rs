@@ -56,17 +56,17 @@ fn unclear_first_rows_fail_with_the_row_and_the_flag() {
         &["ann,paris\nbo,paris\n", "ann,paris\ncy,rome\n"],
     ] {
         let packed = pack_as("t.csv", texts);
-        packed.assert_failure(ErrorKind::BadData, "(ann, paris); pass --header yes");
+        packed.assert_failure(ErrorKind::Unsupported, "(ann, paris); pass --header yes");
         assert!(packed.outputs.is_empty());
         assert_eq!(with(Some(false), None, texts).texts(), [texts.concat()]);
     }
 }
 
 #[test]
-fn a_single_row_in_doubt_is_neither_dropped_nor_a_failure() {
+fn a_repeated_single_row_is_not_dropped() {
     let texts = ["ann,paris\n", "ann,paris\n"];
     let packed = pack_as("t.csv", &texts);
-    packed.assert_failure(ErrorKind::Refused, "(ann, paris); --header yes");
+    packed.assert_failure(ErrorKind::Unsupported, "(ann, paris); pass --header yes");
     assert!(packed.outputs.is_empty());
     assert_eq!(with(Some(false), None, &texts).texts(), [texts.concat()]);
 }
@@ -83,13 +83,12 @@ fn a_title_is_named_as_the_cause_and_the_flag_covers_it() {
         ("Sales\n", 2),
         ("Sales, by \"day\n\n", 3),
         ("Sales,,\n,,\n", 3),
-        ("sep=,\n", 2),
         ("Sales\nPrinted,2026-01-31\n\n", 4),
     ] {
         let first = format!("{title}id,name,sum\n1,a,2\n");
         let second = first.replace("Sales", "More").replace('1', "3");
         let flag = format!("--header-lines {lines} ");
-        pack_as("t.csv", &[&first]).assert_failure(ErrorKind::BadData, &flag);
+        pack_as("t.csv", &[&first]).assert_failure(ErrorKind::Unsupported, &flag);
         let packed = with(None, Some(lines), &[&first, &second, ""]);
         assert_eq!(packed.texts(), [first + "3,a,2\n"]);
     }
@@ -97,10 +96,10 @@ fn a_title_is_named_as_the_cause_and_the_flag_covers_it() {
 
 #[test]
 fn a_title_is_never_taken_for_the_header_of_a_table_of_words() {
-    for title in ["Sales,\n,\n", "Sales,\n", "sep=,\n"] {
+    for title in ["Sales,\n,\n", "Sales,\n"] {
         let text = format!("{title}name,city\nann,rome\n");
         let packed = pack_as("t.csv", &[&text, &text]);
-        packed.assert_failure(ErrorKind::BadData, "--header-lines");
+        packed.assert_failure(ErrorKind::Unsupported, "--header-lines");
     }
 }
 
@@ -108,4 +107,121 @@ fn a_title_is_never_taken_for_the_header_of_a_table_of_words() {
 fn names_above_units_keep_tables_apart() {
     let texts = ["width,depth\nm,m\n1,2\n", "depth,width\nm,m\n1,2\n"];
     assert_eq!(with(None, Some(2), &texts).texts(), texts);
+}
+
+/// What two files come to that have `top` above a row each.
+#[track_caller]
+fn assert_one_header(name: &str, top: &str, rows: [&str; 2]) {
+    let texts = rows.map(|row| format!("{top}{row}"));
+    let packed = pack_as(name, &[&texts[0], &texts[1]]);
+    assert_eq!(
+        packed.texts(),
+        [format!("{top}{}", rows.concat())],
+        "{name}"
+    );
+}
+
+#[test]
+fn a_repeated_row_of_words_is_no_header_by_itself() {
+    for name in ["t.csv", "000000_0"] {
+        let texts = ["api,up\ndb,slow\nweb,ok\n", "api,up\ndb,down\nweb,ok\n"];
+        let packed = pack_as(name, &texts);
+        packed.assert_failure(ErrorKind::Unsupported, "(api, up); pass --header");
+        assert!(packed.outputs.is_empty());
+    }
+}
+
+#[test]
+fn plain_names_and_other_types_show_a_header_under_any_name() {
+    for name in ["t.csv", "000000_0", "t.txt", "t.log"] {
+        for (top, rows) in [
+            ("home_club,away_club\n", ["North,South\n", "East,West\n"]),
+            ("First Name,City\n", ["Ann,Rome\n", "Bo,Oslo\n"]),
+            ("state,2022\n", ["TX,29000\n", "OH,11700\n"]),
+            ("sample,400,410\n", ["a1,0.1,0.2\n", "b1,0.3,0.4\n"]),
+            ("lp|mu\n", ["-1.5|0.5\n", "-2.5|0.7\n"]),
+            ("x\ty\n", ["1\t\"Open\n", "2\tplain\n"]),
+        ] {
+            assert_one_header(name, top, rows);
+        }
+    }
+    let flows = ["2 192.0.2.1 101\n", "2 192.0.2.2 102\n"];
+    assert_one_header("flow.log", "version srcaddr bytes\n", flows);
+}
+
+#[test]
+fn logs_keep_every_line() {
+    for text in [
+        "Starting up, please wait\n2026-01-01 12:00:00,123 INFO up\n",
+        "Starting server now\n2026-01-01 12:00:00 up\n",
+        "# opened\n2026-01-01 12:00:00 up\n",
+        "INFO ready\nWARN slow\n",
+        "level=info msg=up\nlevel=warn msg=slow\n",
+        "Jan  2 10:00:00 host sshd[1]: up\n",
+        "begin\n1\n2\n",
+        "1\x01ann\n2\x01bo\n",
+    ] {
+        assert_eq!(pack_as("app.log", &[text, text]).texts(), [text.repeat(2)]);
+    }
+}
+
+#[test]
+fn the_flags_apply_to_any_text() {
+    let pack = |header, header_lines, texts: [&str; 2]| {
+        let options = FormatOptions {
+            header,
+            header_lines,
+            ..FormatOptions::default()
+        };
+        pack_with(&texts.map(|text| ("part", text.as_bytes())), &options, None).texts()
+    };
+    let texts = ["top\nleft|right\na|b\n", "top\nleft|right\nc|d\n"];
+    assert_eq!(pack(None, Some(2), texts), ["top\nleft|right\na|b\nc|d\n"]);
+    assert_eq!(pack(Some(true), None, ["x\ny\n", "x\nz\n"]), ["x\ny\nz\n"]);
+    assert_eq!(
+        pack(Some(false), None, ["id,v\n1,2\n"; 2]),
+        ["id,v\n1,2\nid,v\n1,2\n"]
+    );
+}
+
+#[test]
+fn notes_units_and_settings_belong_to_the_header() {
+    for top in [
+        "sep=,\ntime,temp\n",
+        "# run 1, seed 1\n#\ntime,temp\n",
+        "# time,temp\n",
+        "time,temp\nUTC,degC\n",
+        "time,temp\n,[K]\n",
+        "Serial: 17\nInterval: 10\n\ntime,temp\n",
+        "\"TOA5\",\"hill\",\"CR1000\"\n\"TIMESTAMP\",\"T\"\n\"TS\",\"Deg C\"\n\"\",\"Avg\"\n",
+    ] {
+        for name in ["t.csv", "t.dat"] {
+            assert_one_header(name, top, ["2026-01-01,1.5\n", "2026-01-02,2.5\n"]);
+        }
+    }
+    let rows = ["2026-01-01\t200\n", "2026-01-02\t404\n"];
+    assert_one_header("E2AB.log", "#Version: 1.0\n#Fields: date sc-status\n", rows);
+    let texts = [
+        "# a\nlp,mu\n1,2\n",
+        "lp,mu\n3,4\n",
+        "# b\n# c\nlp,mu\n5,6\n",
+    ];
+    assert_eq!(
+        pack_as("t.csv", &texts).texts(),
+        ["# a\nlp,mu\n1,2\n3,4\n5,6\n"]
+    );
+}
+
+#[test]
+fn rows_that_start_with_a_hash_are_no_comments() {
+    let texts = ["#ff0000,1\nblue,2\n", "#ff0000,1\ngreen,3\n"];
+    assert_eq!(pack_as("t.csv", &texts).texts(), [texts.concat()]);
+}
+
+#[test]
+fn a_repeated_second_row_that_may_be_units_is_asked_about() {
+    let texts = ["id,depth\nn,fathoms\n1,2\n", "id,depth\nn,fathoms\n3,4\n"];
+    pack_as("t.csv", &texts).assert_failure(ErrorKind::Unsupported, "(n, fathoms)");
+    let packed = pack_as("t.csv", &[texts[0], "id,depth\n3,4\n"]);
+    assert_eq!(packed.texts(), ["id,depth\nn,fathoms\n1,2\n3,4\n"]);
 }

@@ -56,7 +56,7 @@ fn large_files_are_cut_at_line_ends_of_any_kind() {
 fn a_line_past_the_limit_fails_a_file_that_must_be_cut() {
     let text = vec![b'x'; 65 << 20];
     let packed = pack_with(&[("a", &text)], &FormatOptions::default(), Some(1 << 30));
-    packed.assert_failure(ErrorKind::BadData, "longer than 64 MB");
+    packed.assert_failure(ErrorKind::Unsupported, "longer than 64 MB");
 }
 
 #[test]
@@ -120,4 +120,16 @@ fn names_suggest_the_extension_of_the_output() {
         let kind = guess(name.as_ref(), &FormatOptions::default());
         assert_eq!(kind.extension(), extension, "{name}");
     }
+}
+
+#[test]
+fn a_line_of_json_that_is_cut_or_not_utf8_is_damage() {
+    for name in ["a.jsonl", "part-0", "a.log"] {
+        let packed = pack_as(name, &["{\"a\":1}\n{\"a\":{\"b\":2}"]);
+        packed.assert_failure(ErrorKind::BadData, "cut short");
+    }
+    pack(&[("a.jsonl", b"{\"a\":\"\xff\"}\n")]).assert_failure(ErrorKind::BadData, "UTF-8");
+    pack_as("a.json", &["plain words\n"]).assert_failure(ErrorKind::Unsupported, "--format text");
+    let lenient = "{\"a\":NaN}{\"a\":-Infinity}\n\n{}\n";
+    assert_eq!(pack_as("a.jsonl", &[lenient]).texts(), [lenient]);
 }

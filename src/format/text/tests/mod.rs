@@ -105,14 +105,12 @@ fn pack_with(files: &[File], options: &FormatOptions, cut: Option<u64>) -> Packe
 fn kinds(files: &[File], options: &FormatOptions) -> Vec<Result<Kind>> {
     let look = |&file| Ok(open(file, options, Reading::WHOLE)?.kind().clone());
     let seen: Vec<Result<Kind>> = files.iter().map(look).collect();
-    let (taken, open): (Vec<_>, Vec<_>) =
-        (seen.iter().flatten().cloned()).partition(Kind::is_settled);
     let mut counts = BTreeMap::new();
-    for kind in open {
-        *counts.entry(kind).or_default() += 1;
+    for kind in seen.iter().flatten() {
+        *counts.entry(kind.clone()).or_default() += 1;
     }
     let found = Vec::from_iter(counts);
-    let answers = settle(&found, &taken);
+    let answers = settle(&found, &[]);
     let settled = |kind: Kind| match found.iter().position(|found| found.0 == kind) {
         Some(index) => answers[index].clone(),
         None => Ok(kind),
@@ -128,7 +126,12 @@ fn read(
     merger: &dyn Merger,
 ) -> Result<Vec<(Piece, Vec<u8>)>> {
     let mut source = open(file, options, reading)?;
-    assert!(source.kind().fits(reading.known.unwrap()));
+    let (own, known) = (source.kind(), reading.known.unwrap());
+    assert!(
+        own.fits(known),
+        "{own:?} in {known:?}: {}",
+        file.1.escape_ascii()
+    );
     let mut pieces = Vec::new();
     for mut piece in pieces_of(&mut *source)? {
         merger.adapt(&mut piece)?;

@@ -61,7 +61,8 @@ fn rows_survive_any_mix_of_line_ends_encodings_and_cuts() {
 #[test]
 fn any_text_is_refused_or_comes_back_exactly() {
     let parts = [
-        "a", "b", "1", ",", ";", "\"", "\\", "\n", "\r", " ", "{", "]", "\u{feff}",
+        "a", "b", "1", ",", ";", "\"", "\\", "\n", "\r", " ", "{", "]", "\u{feff}", "\n", "\t",
+        "#", "id", "m", "total", "2022", "sep=",
     ];
     let mut packed = 0;
     for seed in 0..3000 {
@@ -74,6 +75,8 @@ fn any_text_is_refused_or_comes_back_exactly() {
         let options = FormatOptions {
             header: random.choice([None, Some(false), Some(true)]).unwrap(),
             header_lines: (seed % 7 == 0).then_some(2),
+            footer_lines: (seed % 5 == 0).then_some(1),
+            ragged: seed % 3 == 0,
             ..FormatOptions::default()
         };
         let files = stored.each_ref().map(|bytes| (name, &bytes[..]));
