@@ -219,6 +219,11 @@ fn erasure_coded_files_are_read_but_not_written() {
     let lines = [s.logs("ec/large", 1, 3000), s.logs("ec/small", 3, 1)].concat();
     s.run("-path hdfs://@/ec -a -opath hdfs://@/out");
     assert_same(&s.lines("out"), &lines);
+    s.run("copy -p hdfs://@/ec/small hdfs://@/preserved");
+    s.run("copy hdfs://@/ec/small hdfs://@/plain");
+    let replicas = |dir| s.fs(&format!("-stat %r @/{dir}/0.log"));
+    assert_eq!(replicas("preserved"), replicas("plain"));
+    assert_ne!(replicas("preserved"), "1\n");
 
     let before = s.fs("-ls -R @/ec");
     for words in [
@@ -247,6 +252,13 @@ fn encryption_zones_are_refused_by_name() {
         "-path hdfs://@/zone/in --in-place",
     ] {
         assert_says(&exits(1, &mut s.combiner(words)), &["encryption zone"]);
+    }
+    let raw = format!("hdfs:///.reserved/raw{}", s.at("zone/in"));
+    for words in [
+        format!("-path {raw} -opath out --sources delete"),
+        format!("copy {raw} hdfs://@/copy"),
+    ] {
+        assert_says(&exits(1, &mut s.combiner(&words)), &["/.reserved"]);
     }
     assert_eq!(s.fs("-ls -R @/zone"), before);
 }

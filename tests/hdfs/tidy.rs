@@ -147,3 +147,13 @@ fn the_survey_names_the_worst_directory_first() {
         "{said}"
     );
 }
+
+#[test]
+#[ignore = "needs Java and Maven"]
+fn compaction_keeps_the_highest_replication() {
+    let s = Scene::new();
+    s.logs("t", 4, 1);
+    s.fs("-setrep 5 @/t/2.log");
+    s.run("-path hdfs://@/t --in-place");
+    assert_eq!(s.fs("-stat %r @/t/*.log"), "5\n");
+}

@@ -37,3 +37,14 @@ def assert_spark_agrees(spark, kind, before, after):
             for frame in frames
         ]
         assert sorted(rows[0]) == sorted(rows[1]) != [], where
+
+
+def data_files(folder):
+    """The files in a folder that Hadoop would read, by name."""
+    return sorted(path for path in folder.iterdir() if path.name[0] not in "._")
+
+
+def compact(combiner, folder, *flags, status=0):
+    """Compacts a folder in place, and returns the files that it then has."""
+    combiner("-path", folder, "--in-place", *flags, status=status)
+    return data_files(folder)

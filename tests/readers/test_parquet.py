@@ -233,7 +233,8 @@ def test_in_place_keeps_damaged_files_and_merges_the_rest(combiner, tmp_path):
     sources[3].write_bytes(altered)
     for source in sources:
         os.utime(source, (0, 0))
-    done = combiner("-size", "1", "-path", tmp_path / "in", "--in-place", status=1)
+    flags = ["--in-place", "--not-bucketed"]
+    done = combiner("-size", "1", "-path", tmp_path / "in", *flags, status=1)
     assert sources[1].name in done.stderr
     assert sources[3].name in done.stderr
     assert [source.exists() for source in sources] == [False, True, False, True, False]

@@ -234,3 +234,51 @@ fn a_suffix_does_not_pass_parquet_off_as_csv() {
         "{names:?}"
     );
 }
+
+#[test]
+fn a_table_is_known_by_its_content_and_the_summary_says_so() {
+    let scratch = Scratch::new();
+    scratch.write("in/part-0", "state,2022\nohio,11.7\nutah,3.3\n");
+    scratch.write("in/part-1.txt", "state,2022\niowa,3.2\n");
+    let ran = scratch.ok("-path in -opath out");
+    ran.says("taken as a header").says("state, 2022");
+    assert_eq!(
+        texts(&scratch),
+        ["state,2022\nohio,11.7\nutah,3.3\niowa,3.2\n"]
+    );
+    assert_extracts(&scratch);
+}
+
+#[test]
+fn a_repeated_first_row_is_asked_about_however_often_the_run_is_repeated() {
+    let scratch = with_tables(&["paris,lyon\nrome,milan\n", "paris,lyon\noslo,bergen\n"]);
+    for _ in 0..2 {
+        scratch.run("-path in -opath out").exits(1).says("--header");
+    }
+    scratch.ok("-path in -opath out --header no");
+    assert_eq!(scratch.lines("out").len(), 4);
+}
+
+#[test]
+fn a_trailer_is_asked_about_and_then_written_once() {
+    let scratch = with_tables(&["id,v\n1,a\nTRAILER,1\n", "id,v\n2,b\n3,c\nTRAILER,2\n"]);
+    let ran = scratch.run("-path in -opath out").exits(1);
+    ran.says("--footer-lines 1");
+    scratch.ok("-path in -opath out --footer-lines 1");
+    assert_eq!(texts(&scratch), ["id,v\n1,a\n2,b\n3,c\nTRAILER,1\n"]);
+    assert_extracts(&scratch);
+}
+
+#[test]
+fn another_encoding_shares_no_output_with_utf8_however_late_it_shows() {
+    for rows in [1, 1_000_000] {
+        let scratch = with_tables(&["id,name\n1,é\n"]);
+        let start = format!("id,name\n{}", "2,plain\n".repeat(rows));
+        scratch.write("in/1.csv", [start.as_bytes(), b"3,\xe9\n"].concat());
+        scratch.ok("-path in -opath out");
+        let outputs = scratch.visible("out").into_values();
+        let valid: Vec<_> = outputs.flat_map(String::from_utf8).collect();
+        assert_eq!(valid, ["id,name\n1,é\n"]);
+        assert_extracts(&scratch);
+    }
+}

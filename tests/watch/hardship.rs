@@ -27,13 +27,13 @@ fn as_root_a_read_only_folder_is_delivered_once() {
 
 #[test]
 #[ignore = "needs root and setpriv"]
-fn as_root_an_unreadable_file_goes_to_the_error_directory_once_it_is_old() {
+fn as_root_an_unreadable_file_is_not_taken_for_a_damaged_one() {
     let s = Scratch::new();
     s.write("in/old", "o\n").write("in/upload", "u\n");
     let script = "mkdir errors; chmod 777 in errors; chmod 600 in/*; touch -d yesterday in/old; WATCH || test $? = 1";
     as_nobody(&s, script);
-    assert_eq!(s.ls_all("errors"), ["old", "old.reason"]);
-    assert_eq!(s.ls_all("in"), ["upload"]);
+    assert_eq!(s.count("errors"), 0);
+    assert_eq!(s.ls_all("in"), ["old", "upload"]);
 }
 
 #[test]

@@ -295,3 +295,12 @@ fn kept_sources_that_were_compacted_in_place_are_not_delivered_again() {
     }
     assert_eq!(s.lines("out"), expected);
 }
+
+#[test]
+fn a_source_whose_output_was_removed_is_not_deleted() {
+    let s = Scratch::new();
+    s.write("in/a", "a\n").ok("-path in -opath out");
+    fs::remove_file(s.path("out/bigfile1")).unwrap();
+    s.run(&format!("{WATCH} {ONCE} --sources delete"));
+    assert_eq!([s.lines("in"), s.lines("out")].concat(), ["a"]);
+}

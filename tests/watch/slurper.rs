@@ -118,3 +118,22 @@ fn faults_in_the_file_are_named_and_a_dry_run_writes_nothing() {
         .says("copies the files in");
     assert_eq!(s.ls_all("."), ["conf"]);
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn a_compaction_after_a_crash_leaves_the_hidden_copy() {
+    let s = Scratch::new();
+    let command = slurper(&s, "COMPLETE_DIR =\nREMOVE_AFTER_COPY = true");
+    for kill_at in 1..=4 {
+        s.shell("rm -rf dest work").exits(0);
+        s.write("in/a.log", "a\n")
+            .write("dest/x.log", "x\n")
+            .write("dest/y.log", "y\n");
+        let kill = format!("inject=renameat2:signal=KILL:when={kill_at}");
+        s.shell(&format!("strace -fo trace -e {kill} combiner {command}"));
+        assert!(kill_at > 1 || s.read("trace").contains("killed by SIGKILL"));
+        s.ok("-path dest --in-place");
+        s.ok(&command);
+        assert_eq!(s.lines("dest"), ["a", "x", "y"]);
+    }
+}
