@@ -96,8 +96,8 @@ pub fn check_end(text: &[u8]) -> Result<()> {
 /// A line may hold several values, as Firehose writes them, and Python's NaN and Infinity.
 fn parse(line: &str) -> serde_json::Result<()> {
     let strictly = |line: &str| {
-        let values = serde_json::Deserializer::from_str(line).into_iter::<IgnoredAny>();
-        values.map(|value| value.map(drop)).collect()
+        let mut values = serde_json::Deserializer::from_str(line).into_iter::<IgnoredAny>();
+        values.try_for_each(|value| value.map(drop))
     };
     let leniently = |_| strictly(&line.replace("NaN", "0").replace("Infinity", "0"));
     serde_json::Result::or_else(strictly(line), leniently)

@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 
-use super::cells::{Row, SEPARATORS, Sample, excerpt, may_be_unquoted, unquoted};
+use super::cells::{Row, Sample, excerpt, may_be_unquoted, unquoted};
 use super::evidence::{Evidence, FirstRow, SecondRow, judge_second};
+use super::logs::is_plainly_a_log;
 use super::preamble::{Notes, are_settings, below_title, judge_above_units};
 use super::quotes::lines;
 use super::rows::{Evenness, Rules, open_quote};
@@ -27,7 +28,7 @@ pub fn examine(
     let is_plain = options.header.is_some()
         || options.format.is_some()
         || reading.known.is_some_and(|kind| kind.signature.is_none());
-    if may_be_plain && (is_plain || !may_start_table(&head)) {
+    if may_be_plain && (is_plain || is_plainly_a_log(&head)) {
         return Ok(None);
     }
     let examiner = Examiner {
@@ -40,21 +41,6 @@ pub fn examine(
         may_be_plain,
     };
     examiner.table()
-}
-
-/// A quick test that nearly all logs fail by their first line.
-fn may_start_table(head: &[u8]) -> bool {
-    match head.first() {
-        Some(b'#') => return true,
-        None | Some(b'0'..=b'9' | b'[' | b'{' | b'<') => return false,
-        _ => {}
-    }
-    let near = &head[..head.len().min(4096)];
-    let line = &near[..memchr::memchr2(b'\n', b'\r', near).unwrap_or(near.len())];
-    let has_time = (line.windows(3)).any(|w| matches!(w, [b'0'..=b'9', b':', b'0'..=b'9']));
-    let has_number = || (line.windows(2)).any(|w| matches!(w, [b' ', b'0'..=b'9']));
-    let has_separator = || SEPARATORS.iter().any(|separator| near.contains(separator));
-    !has_time && (!has_number() || has_separator())
 }
 
 struct Examiner<'a> {

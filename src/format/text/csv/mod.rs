@@ -7,6 +7,7 @@ mod cells;
 mod evidence;
 mod examine;
 mod line_ends;
+mod logs;
 mod names;
 mod preamble;
 mod quotes;

@@ -150,6 +150,14 @@ fn plain_names_and_other_types_show_a_header_under_any_name() {
 }
 
 #[test]
+fn a_title_in_prose_does_not_make_a_table_a_log() {
+    let text = "Sales of all the shops in the north\nid,amount\n1,2\n3,4\n";
+    pack_as("t.txt", &[text]).assert_failure(ErrorKind::Unsupported, "--header-lines 2");
+    let rows = ["1 2 3 4 5\n", "6 7 8 9 0\n"];
+    assert_one_header("t.txt", "id x y width height\n", rows);
+}
+
+#[test]
 fn logs_keep_every_line() {
     for text in [
         "Starting up, please wait\n2026-01-01 12:00:00,123 INFO up\n",
