@@ -64,7 +64,8 @@ impl Kinds {
         if !headers.is_empty() {
             let listed = list(headers.into_iter());
             summary.note(format!(
-                "taken as a header, which each output has once:{listed}"
+                "taken as a header, with any comments above it and units below, which each output \
+                 has once:{listed}"
             ));
         }
     }

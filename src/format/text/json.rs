@@ -64,7 +64,7 @@ pub fn check_lines(text: &[u8], starts_file: bool, thorough: bool) -> Result<()>
     let mut lines = text.trim_ascii().split('\n');
     if let Some(first) = lines.next() {
         match parse(first) {
-            Err(error) if starts_file && !error.is_eof() && !first.starts_with(['{', '[']) => {
+            Err(error) if starts_file && !error.is_eof() && !first.starts_with("{\"") => {
                 return Err(Error::unsupported(format!(
                     "its first line ({}) is not JSON; pass --format text to join it as lines",
                     excerpt(first.as_bytes())

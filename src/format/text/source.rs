@@ -14,7 +14,7 @@ use crate::format::{
     CHUNK, Codec, Edits, Format, FormatOptions, Input, Kind, LineEnd, Merger, Name, Piece, Reading,
     Signature, Source, Stored, Utf16,
 };
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, names};
 
 /// The longest CSV row, and the longest line of a file that is cut or still growing.
 pub const LONGEST_RECORD: usize = 64 << 20;
@@ -81,7 +81,7 @@ impl Text {
         if reading.growing && (!text.kind.format.can_cut() || text.footer_lines > 0) {
             return Err(still_open());
         }
-        let header = text.examine_table(marks, options, reading)?;
+        let header = text.examine_table(base, marks, options, reading)?;
         if reading.in_place && options.format.is_none() {
             let head = &text.pending[marks..];
             document::require_records(base, text.kind.format, head, text.table.as_ref())?;
@@ -145,6 +145,7 @@ impl Text {
     /// Looks for a table from `start` on. Returns the length of its header.
     fn examine_table(
         &mut self,
+        base: &OsStr,
         start: usize,
         options: &FormatOptions,
         reading: Reading,
@@ -155,7 +156,8 @@ impl Text {
         let whole = self.content.is_done() && !self.growing;
         let end = start + self.before_footer(&self.pending[start..])?;
         let head = self.pending.slice(start..end);
-        self.table = csv::examine(head, whole, self.kind.format, options, reading)?;
+        let is_log = names::has_part(base, "log");
+        self.table = csv::examine(head, whole, self.kind.format, is_log, options, reading)?;
         self.sign();
         Ok(self.table.as_ref().map_or(0, |table| table.preamble))
     }
@@ -327,6 +329,20 @@ impl Text {
         }
     }
 
+    /// What is left after the last `data`. The flag holds for every file, and some may have none.
+    fn take_footer(&self, data: &[u8]) -> Result<Bytes> {
+        let line = self.pending.split(|&byte| byte == b'\n').next();
+        let line = line.unwrap_or_default();
+        if csv::is_like_data(&data[lines::last_start(data)..], line) {
+            return Err(Error::unsupported(format!(
+                "--footer-lines would drop a line ({}) that is like those above it; choose the \
+                 files that have a trailer with -name",
+                csv::excerpt(line.trim_ascii())
+            )));
+        }
+        Ok(self.spelled(self.pending.clone()))
+    }
+
     fn check_json(&self, data: &[u8]) -> Result<()> {
         if self.kind.format == Format::Jsonl {
             json::check_lines(data, self.at == 0, self.thorough)
@@ -378,7 +394,7 @@ impl Source for Text {
         let data = self.pending.split_to(length);
         self.check_json(&data)?;
         let footer = match self.finished && self.footer_lines > 0 {
-            true => self.spelled(self.pending.clone()),
+            true => self.take_footer(&data)?,
             false => Bytes::new(),
         };
         let edits = Edits {

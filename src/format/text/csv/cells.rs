@@ -97,7 +97,9 @@ impl<'a> Sample<'a> {
         // Flow logs and web servers' logs separate by spaces.
         if format == Format::Text && !(best.is_regular() && best.width() > 1) {
             let spaced = split(b' ', STUDY);
-            if spaced.is_regular() && spaced.width() > 1 {
+            if spaced.width() > 1
+                && (spaced.is_regular() || text.starts_with(b"\"") && spaced.is_nearly_regular())
+            {
                 return spaced;
             }
         }
@@ -132,6 +134,17 @@ impl<'a> Sample<'a> {
         let spared = self.whole && self.reached_the_end() && self.rows.len() > 2;
         let rows = &self.rows[..self.rows.len() - usize::from(spared)];
         !rows.is_empty() && rows.iter().all(|row| row.cells.len() == self.width())
+    }
+
+    /// Whether at least half of the rows below the first are as wide as it, or all one cell wider:
+    /// R leaves the first name out, and some writers end each row with a separator.
+    pub fn is_nearly_regular(&self) -> bool {
+        let below = self.rows.get(1..).unwrap_or_default();
+        let count = |width| below.iter().filter(|row| row.cells.len() == width).count();
+        let is_delimited = self.dialect.separator != b' ';
+        self.width() > 1
+            && (is_delimited && count(self.width()) * 2 >= below.len()
+                || count(self.width() + 1) == below.len())
     }
 
     /// Takes in more rows, for when the first few leave doubt.

@@ -69,9 +69,25 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    /// Whether some column below is all numbers.
-    pub fn has_numbers(&self) -> bool {
-        (0..self.first.len()).any(|index| self.column(index).all(is_number))
+    /// How many columns below are all numbers.
+    pub fn columns_of_numbers(&self) -> usize {
+        let is_numeric = |&index: &usize| self.column(index).all(is_number);
+        (0..self.first.len()).filter(is_numeric).count()
+    }
+
+    /// Whether its words are not partly in capitals, as a key and its value may be: `result,PASS`.
+    pub fn has_one_case(&self) -> bool {
+        let words = || {
+            self.of_class(Class::Word)
+                .filter(|(_, cell)| cell.len() > 1)
+        };
+        let has_small = |(_, cell): (usize, &[u8])| cell.iter().any(u8::is_ascii_lowercase);
+        words().all(has_small) || !words().any(has_small)
+    }
+
+    /// Whether it reads like a message, such as `job started`.
+    pub fn has_verb(&self) -> bool {
+        (self.first.iter()).any(|cell| cell.ends_with(b"ed") || cell.ends_with(b"ing"))
     }
 
     /// Whether all that lies below is numbers.
@@ -87,7 +103,8 @@ impl<'a> Evidence<'a> {
             let rival = own.min(Likeness::Name);
             match own {
                 _ if own == Likeness::None || self.column(index).any(|c| likeness(c) >= rival) => 0,
-                Likeness::Key => 2,
+                // `ID` beside `Boise` is a state.
+                Likeness::Key if self.has_one_case() => 2,
                 _ => 1,
             }
         };
@@ -120,7 +137,10 @@ impl<'a> Evidence<'a> {
             filled == 1 && !self.first[0].is_empty() && self.below.iter().any(|r| r.filled() > 1)
         };
         if self.has_word_above_values() {
-            FirstRow::Header
+            match self.recurs() && !self.has_plain_names() {
+                true => FirstRow::MaybeData,
+                false => FirstRow::Header,
+            }
         } else if filled == 0 {
             FirstRow::MaybeData
         } else if self.alone && self.has_plain_names() {
@@ -139,15 +159,18 @@ impl<'a> Evidence<'a> {
     /// Years, dates and wavelengths name columns too, as in `state,2022`.
     fn judge_with_values(&self, values: &[(usize, &[u8])]) -> FirstRow {
         let cells: Vec<_> = values.iter().map(|value| value.1).collect();
+        let are_labels = could_be_labels(&cells, self.first.len());
         let is_short = |cell: &&[u8]| cell.len() <= 10;
-        if !cells.iter().all(is_short) {
+        if !are_labels && !cells.iter().all(is_short) {
             return match self.has_word_above_values() {
                 true => FirstRow::MaybeData,
                 false => FirstRow::Data,
             };
         }
+        if self.is_pandas_default(&cells) {
+            return FirstRow::Header;
+        }
         let has_names = self.has_word_above_values() || self.has_plain_names();
-        let are_labels = could_be_labels(&cells, self.first.len());
         if !has_names && !are_labels {
             return FirstRow::Data;
         }
@@ -155,13 +178,23 @@ impl<'a> Evidence<'a> {
         let several = cells.len() > 1;
         if self.recurs() {
             FirstRow::MaybeData
-        } else if has_names && types_differ {
+        } else if has_names && types_differ && (are_labels || several) {
+            // One whole number above fractions is no evidence: `Start Balance,1000`.
             FirstRow::Header
         } else if are_labels && (several && (has_names || types_differ)) {
             FirstRow::MaybeHeader
         } else {
             FirstRow::MaybeData
         }
+    }
+
+    /// With no names given, pandas numbers the columns and the rows from 0: `,0` above `0,1.5`.
+    fn is_pandas_default(&self, values: &[&[u8]]) -> bool {
+        self.first[0].is_empty()
+            && values.len() + 1 == self.first.len()
+            && are_positions(values.iter().copied())
+            && !self.below.is_empty()
+            && are_positions(self.column(0))
     }
 
     /// Whether a value is of another type than most of those below it.
@@ -189,21 +222,25 @@ pub fn judge(rows: &[Row]) -> FirstRow {
 /// Whether the values of a first row of `width` cells could name columns: years, dates in order,
 /// pandas' 0, 1, 2, or rising numbers after a word.
 fn could_be_labels(values: &[&[u8]], width: usize) -> bool {
-    let counts = |(index, cell): (usize, &&[u8])| **cell == *index.to_string().as_bytes();
     let number = |cell: &&[u8]| str::from_utf8(cell).ok()?.parse::<u32>().ok();
     let are_dates = || !values.iter().any(|v| is_number(v)) && values.is_sorted_by(|a, b| a < b);
-    let are_positions = || values.len() + 1 >= width && values.iter().enumerate().all(counts);
+    let are_counted = || values.len() + 1 >= width && are_positions(values.iter().copied());
     let are_rising = || {
         let rises = |a: &&[u8], b: &&[u8]| number(a).is_some() && number(a) < number(b);
         values.len() + 1 == width && values.is_sorted_by(rises)
     };
     values.iter().all(|cell| is_year(cell))
-        || values.len() > 1 && (are_dates() || are_positions() || are_rising())
+        || values.len() > 1 && (are_dates() || are_counted() || are_rising())
+}
+
+fn are_positions<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
+    (cells.zip(0u32..)).all(|(cell, index)| cell == index.to_string().as_bytes())
 }
 
 /// What the row below a header is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SecondRow {
+    /// Units, or a drawn line.
     Units,
     /// It has words where the rows below have values.
     MaybeUnits,
@@ -212,17 +249,29 @@ pub enum SecondRow {
 
 /// Judges the first of `rows`, which lie below a header.
 pub fn judge_second(rows: &[Row]) -> SecondRow {
+    if rows.first().is_some_and(is_rule) {
+        return SecondRow::Units;
+    }
     let has_no_value = |row: &&Row| row.cells.iter().all(|c| Class::of(c) != Class::Value);
     let Some(row) = rows.first().filter(has_no_value) else {
         return SecondRow::Data;
     };
     let evidence = Evidence::new(row, &rows[1..]);
     let mut words = evidence.of_class(Class::Word).peekable();
-    let are_units = words.peek().is_some() && words.all(|(_, cell)| is_unit(cell));
+    let mut nulls = evidence.of_class(Class::Null);
+    let are_units = words.peek().is_some()
+        && words.all(|(_, cell)| is_unit(cell))
+        && nulls.all(|(_, cell)| cell.len() <= 1);
     match (are_units, evidence.has_word_above_values()) {
         (true, true) => SecondRow::Units,
         (true, false) if evidence.alone => SecondRow::MaybeUnits,
         (false, true) => SecondRow::MaybeUnits,
         _ => SecondRow::Data,
     }
+}
+
+/// The line that psql and Markdown draw below the names.
+fn is_rule(row: &Row) -> bool {
+    let is_drawn = |cell: &&[u8]| cell.iter().all(|byte| b"-+=: ".contains(byte));
+    row.cells.iter().all(is_drawn) && row.cells.iter().any(|cell| cell.len() > 2)
 }

@@ -4,11 +4,11 @@ use bytes::Bytes;
 
 use super::cells::{Row, Sample, excerpt, may_be_unquoted, unquoted};
 use super::evidence::{Evidence, FirstRow, SecondRow, judge_second};
-use super::logs::is_plainly_a_log;
+use super::logs::{is_plainly_a_log, starts_with_entries};
 use super::preamble::{Notes, are_settings, below_title, judge_above_units};
 use super::quotes::lines;
 use super::rows::{Evenness, Rules, open_quote};
-use super::signature::{Signature, normalise, normalised};
+use super::signature::{Signature, normalise, normalised, spelled};
 use super::table::{Table, is_utf8};
 use super::trailer;
 use crate::format::{Format, FormatOptions, LineEnd, Reading};
@@ -20,6 +20,7 @@ pub fn examine(
     head: Bytes,
     whole: bool,
     format: Format,
+    is_log: bool,
     options: &FormatOptions,
     reading: Reading,
 ) -> Result<Option<Table>> {
@@ -31,6 +32,13 @@ pub fn examine(
     if may_be_plain && (is_plain || is_plainly_a_log(&head)) {
         return Ok(None);
     }
+    if format == Format::Text && options.header == Some(true) && starts_with_entries(&head) {
+        return Err(Error::unsupported(format!(
+            "its first line ({}) is a log's entry, which --header yes would drop; choose the \
+             tables with -name, or pass --header-lines 1 if it is a header",
+            excerpt(lines(&head).next().unwrap_or_default().0)
+        )));
+    }
     let examiner = Examiner {
         head: &head,
         whole,
@@ -39,6 +47,7 @@ pub fn examine(
         reading,
         is_told,
         may_be_plain,
+        is_log,
     };
     examiner.table()
 }
@@ -53,6 +62,8 @@ struct Examiner<'a> {
     is_told: bool,
     /// Nothing but its content says that the file is a table.
     may_be_plain: bool,
+    /// It is named as a log, whose first lines are entries however much they look like settings.
+    is_log: bool,
 }
 
 /// Where a table's parts lie.
@@ -122,7 +133,7 @@ impl<'a> Examiner<'a> {
         if self.may_be_plain && self.judge_text(&below) != FirstRow::Header {
             return Ok(None);
         }
-        if are_settings(rows, header) {
+        if are_settings(rows, header) && !(self.may_be_plain && self.is_log) {
             return Ok(Some(below));
         }
         Err(Error::unsupported(format!(
@@ -145,7 +156,9 @@ impl<'a> Examiner<'a> {
         }
         // A log that changes its columns on the way needs every `#Fields` line where it is.
         let changes = memchr::memmem::find(&self.head[notes.length..], b"\n#Fields").is_some();
-        layout.commented_names = notes.names(self.head, &layout.sample).filter(|_| !changes);
+        if !changes {
+            layout.commented_names = notes.names(self.head, &layout.sample, self.may_be_plain);
+        }
         if layout.commented_names.is_none() && notes.may_be_rows(self.head, &layout.sample) {
             return with_comments();
         }
@@ -226,24 +239,35 @@ impl<'a> Examiner<'a> {
 
     /// Text that is not named as a table needs more evidence: a log's banner is no header.
     fn judge_text(&self, Layout { sample, .. }: &Layout) -> FirstRow {
-        if !sample.is_regular() {
+        if sample.rows.is_empty() {
             return FirstRow::Data;
         }
         let evidence = Evidence::new(&sample.rows[0], &sample.rows[1..]);
+        let has_names = || evidence.has_plain_names();
+        let is_delimited = sample.width() > 1 && sample.dialect.separator != b' ';
+        if !sample.is_regular() && !(sample.is_nearly_regular() && has_names()) {
+            return FirstRow::Data;
+        }
         let is_phrase = |cell: &&[u8]| cell.contains(&b' ');
         let has_phrases = sample.rows[0].cells.iter().any(is_phrase);
-        let is_delimited = sample.width() > 1 && sample.dialect.separator != b' ';
-        let (has_names, has_types) = (evidence.has_plain_names(), evidence.has_word_above_values());
-        let is_sure = match is_delimited {
-            true => has_names || !has_phrases,
-            false => has_names && has_types || sample.width() > 1 && evidence.is_above_numbers(),
+        let is_above_numbers = sample.width() > 1 && evidence.is_above_numbers();
+        let is_sure = || match is_delimited {
+            true => has_names() || is_above_numbers || !has_phrases && evidence.has_one_case(),
+            false if has_phrases => false,
+            false => {
+                has_names() && evidence.has_word_above_values()
+                    || is_above_numbers && !evidence.has_verb()
+            }
+        };
+        // Words above time stamps, or above one number among words, are a banner.
+        let may_be_header = || {
+            is_delimited && !has_phrases
+                || has_names()
+                || evidence.columns_of_numbers() * 2 > sample.width()
         };
         match judge_above_units(&sample.rows) {
-            FirstRow::Header if is_sure && (is_delimited || !has_phrases) => FirstRow::Header,
-            // Words above time stamps alone are a banner.
-            FirstRow::Header if sample.width() > 1 && (has_names || evidence.has_numbers()) => {
-                FirstRow::MaybeHeader
-            }
+            FirstRow::Header if is_sure() => FirstRow::Header,
+            FirstRow::Header if sample.width() > 1 && may_be_header() => FirstRow::MaybeHeader,
             FirstRow::MaybeHeader if is_delimited && !has_phrases => FirstRow::MaybeHeader,
             FirstRow::OnlyNames if sample.width() > 1 => FirstRow::OnlyNames,
             _ => FirstRow::Data,
@@ -275,7 +299,7 @@ impl<'a> Examiner<'a> {
         match (judge_second(below), self.known()) {
             (SecondRow::Units, _) => (1, None),
             (SecondRow::Data, _) => (0, None),
-            (SecondRow::MaybeUnits, None) => (0, Some(normalised(&below[0]))),
+            (SecondRow::MaybeUnits, None) => (0, Some(spelled(&below[0]))),
             (SecondRow::MaybeUnits, Some(known)) => (usize::from(!known.units.is_empty()), None),
         }
     }
@@ -300,7 +324,7 @@ impl<'a> Examiner<'a> {
                 signature.names = upper_names(&head[..*start], separator, &rows[0]);
             }
             signature.names.extend(normalised(&rows[0]));
-            signature.units = rows[1..header_rows].iter().flat_map(normalised).collect();
+            signature.units = rows[1..header_rows].iter().flat_map(spelled).collect();
             names = head.slice(start + rows[0].range.start..start + rows[units].range.end);
         }
         let mut preamble = start + rows[..header_rows].last().map_or(0, |row| row.range.end);

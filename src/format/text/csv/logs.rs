@@ -12,15 +12,27 @@ const NEAR: usize = 4096;
 pub fn is_plainly_a_log(head: &[u8]) -> bool {
     match head.first() {
         Some(b'#') => return false,
-        None | Some(b'0'..=b'9' | b'[' | b'{' | b'<') => return true,
+        Some(b'[') if !head.get(1).is_some_and(u8::is_ascii_alphabetic) => return true,
+        None | Some(b'0'..=b'9' | b'{' | b'<') => return true,
         _ => {}
     }
     let near = head[..head.len().min(NEAR)].trim_ascii_end();
     let first = line_at(near, 0);
-    let has_time = (first.windows(3)).any(|w| matches!(w, [b'0'..=b'9', b':', b'0'..=b'9']));
     let has_number = || (first.windows(2)).any(|w| matches!(w, [b' ', b'0'..=b'9']));
     let has_separator = || (SEPARATORS.iter()).any(|&s| memchr::memchr(s, near).is_some());
-    has_time || is_all_messages(near, first) || has_number() && !has_separator()
+    // A pivot's columns may be times, but then each has a cell to itself.
+    let is_entry = has_time(first) && words(first) > separators(first) + 1;
+    is_entry || is_all_messages(near, first) || has_number() && !has_separator()
+}
+
+/// Whether each of the first two lines starts with a time.
+pub fn starts_with_entries(head: &[u8]) -> bool {
+    let mut lines = head.split(|&byte| byte == b'\n').take(2);
+    lines.all(|line| has_time(&line[..line.len().min(24)]))
+}
+
+fn has_time(line: &[u8]) -> bool {
+    (line.windows(3)).any(|three| matches!(three, [b'0'..=b'9', b':', b'0'..=b'9']))
 }
 
 /// A title may be prose too, so the middle and the end are looked at as well.

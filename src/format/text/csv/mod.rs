@@ -26,3 +26,4 @@ pub use rows::Rows;
 pub use settle::Neighbours;
 pub use signature::{Heading, Signature};
 pub use table::Table;
+pub use trailer::is_like_data;

@@ -11,7 +11,7 @@ const COLUMN_WORDS: &str = "\
     dest destination device district dst dstaddr dstport duration email employee end event field \
     file filename first firstname full gender group height host hostname hour id identifier idx \
     index interface ip item job key kind label lang language last lastname lat latitude length \
-    level lng location lon longitude manager message method metric model month msg name no note \
+    level lng location lon longitude message method metric model month msg name no note \
     notes num number order origin owner packets path phone port postcode price priority product \
     protocol qty quantity rank rate rating reason region revenue role salary sample score sensor \
     service session sex size sku source species src srcaddr srcport start state station status \
@@ -33,6 +33,10 @@ const UNITS: &str = "\
 const TRAILER_WORDS: &str = "\
     checksum count end eof footer grand record recordcount records row rowcount rows subtotal sum \
     summary total totals trailer trl";
+
+const TOTAL_WORDS: &str = "\
+    all checksum eof footer gesamt recordcount rowcount somme subtotal sum summary summe totaal \
+    total totale totals trailer trl";
 
 fn has(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known == word)
@@ -95,8 +99,10 @@ fn words(cell: &[u8]) -> Vec<String> {
 
 /// Whether a cell is a unit of measure, such as `degC`, `m/s` or `[kg]`.
 pub fn is_unit(cell: &[u8]) -> bool {
-    if matches!(cell, [b'[', .., b']'] | [b'(', .., b')']) {
-        return true;
+    match cell {
+        [b'[', .., b']'] => return true,
+        [b'(', inside @ .., b')'] => return is_unit(inside),
+        _ => {}
     }
     let text = String::from_utf8_lossy(cell).to_lowercase();
     let mut factors = text.split(['/', ' ', '^']);
@@ -109,6 +115,13 @@ pub fn is_unit(cell: &[u8]) -> bool {
 /// The first word of a row, in lower case, by which the trailers of different files are compared.
 pub fn label(row: &[u8]) -> Option<String> {
     words(&row[..row.len().min(64)]).into_iter().next()
+}
+
+/// Whether a cell says that its row is a total, although the row is as wide as the rest.
+pub fn is_total(cell: &[u8]) -> bool {
+    let words = words(cell);
+    let is_said = |word: &String| has(TOTAL_WORDS, word);
+    words.iter().any(is_said) && words.iter().all(|w| is_said(w) || has(TRAILER_WORDS, w))
 }
 
 pub fn is_trailer_label(label: &str) -> bool {

@@ -5,6 +5,9 @@ use super::evidence::{Evidence, FirstRow, SecondRow, judge, judge_second};
 use super::quotes::lines;
 use super::values::{Class, is_number};
 
+/// What starts a log's entry, and no setting.
+const LEVELS: [&str; 5] = ["DEBUG", "ERROR", "FATAL", "INFO", "WARN"];
+
 /// The lines at the top of a file that mark themselves as no rows.
 #[derive(Clone, Copy, Default)]
 pub struct Notes {
@@ -52,7 +55,8 @@ impl Notes {
     }
 
     /// The comment that names the columns of `sample`: `# x,y`, or `#Fields:` in a web server's log.
-    pub fn names<'a>(self, head: &'a [u8], sample: &Sample) -> Option<Row<'a>> {
+    /// In text that `may_be_plain`, a comment is more likely a remark.
+    pub fn names<'a>(self, head: &'a [u8], sample: &Sample, may_be_plain: bool) -> Option<Row<'a>> {
         let names = self.comments(head).filter_map(|comment| {
             let (word, rest) = comment.split_at(comment.len().min("fields:".len()));
             let is_declared = word.eq_ignore_ascii_case(b"fields:") || word == b"fields\t";
@@ -60,7 +64,14 @@ impl Notes {
                 true => Row::of_words(rest),
                 false => sample.as_wide_row(comment)?,
             };
-            let is_header = || Evidence::new(&row, &sample.rows).judge() == FirstRow::Header;
+            let is_header = || {
+                let evidence = Evidence::new(&row, &sample.rows);
+                let is_plain_to_see = || {
+                    evidence.has_plain_names()
+                        || evidence.is_above_numbers() && !evidence.has_verb()
+                };
+                evidence.judge() == FirstRow::Header && (!may_be_plain || is_plain_to_see())
+            };
             (is_declared || is_header()).then_some((is_declared, row))
         });
         names.max_by_key(|found| found.0).map(|found| found.1)
@@ -69,7 +80,10 @@ impl Notes {
     /// Whether a comment could as well be a row of `sample`, such as `#ff0000,red`.
     pub fn may_be_rows(self, head: &[u8], sample: &Sample) -> bool {
         self.comments(head).any(|comment| {
-            !matches!(comment, [] | [b' ' | b'#', ..]) && sample.as_wide_row(comment).is_some()
+            sample.as_wide_row(comment).is_some_and(|row| {
+                let has_number = row.cells[1..].iter().any(|cell| is_number(cell));
+                has_number || !matches!(comment, [] | [b' ' | b'#', ..])
+            })
         })
     }
 }
@@ -118,7 +132,8 @@ pub fn are_settings(rows: &[Row], header: usize) -> bool {
         let key = row.cells[0];
         let has_mark = key.contains(&b'=') || key.contains(&b':');
         let is_pair = row.filled() == 2 && rows[header].filled() > 2 && header > 1;
-        key.first().is_some_and(u8::is_ascii_alphabetic) && (has_mark || is_pair)
+        let is_entry = LEVELS.iter().any(|level| key.starts_with(level.as_bytes()));
+        key.first().is_some_and(u8::is_ascii_alphabetic) && (has_mark || is_pair) && !is_entry
     };
     let above = || rows[..header].iter().filter(|row| row.filled() > 0);
     let settings = above().filter(is_setting).count();

@@ -1,8 +1,10 @@
 //! Finding the whole rows of a text, and checking that each has all its cells.
 
 use super::cells::excerpt;
+use super::names::{is_trailer_label, label};
 use super::quotes::{Dialect, RowEnd};
 use super::survey::{Survey, survey};
+use crate::format::text::lines;
 use crate::format::{CHUNK, LineEnd};
 use crate::{Error, Result};
 
@@ -76,12 +78,14 @@ impl Rules {
         let cells = |row| scan.rows.dialect.count_cells(row);
         match scan.uneven {
             _ if self.evenness == Evenness::Ragged => Ok(scan.rows),
-            Some((row, false)) if cells(row) < self.width => Err(Error::bad_data(format!(
-                "it is cut short: its last row ({}) has {} of {} cells, and no line end",
-                excerpt(row),
-                cells(row),
-                self.width
-            ))),
+            Some((row, false)) if cells(row) < self.width && self.may_be_cut(text, row) => {
+                Err(Error::bad_data(format!(
+                    "it is cut short: its last row ({}) has {} of {} cells, and no line end",
+                    excerpt(row),
+                    cells(row),
+                    self.width
+                )))
+            }
             Some((row, _)) if self.evenness == Evenness::EveryRow => {
                 Err(Error::unsupported(format!(
                     "a row ({}) has {} cells where others have {}, and strict readers would \
@@ -94,6 +98,16 @@ impl Rules {
             }
             _ => Ok(scan.rows),
         }
+    }
+
+    /// Whether a short last `row` starts as the row above it does. Otherwise it is some trailer.
+    fn may_be_cut(self, text: &[u8], row: &[u8]) -> bool {
+        let before = &text[..text.len() - row.len()];
+        let above = &before[lines::last_start(before)..];
+        let is_mark = row[0].is_ascii_control() && row[0] != self.separator;
+        let is_number = |row: &[u8]| row.first().is_some_and(u8::is_ascii_digit);
+        let is_labelled = || label(row).is_some_and(|label| is_trailer_label(&label));
+        !is_mark && (is_number(row) || !is_number(above) && !is_labelled())
     }
 
     fn scan(self, text: &[u8], last: bool, unquoted: bool) -> Scan<'_> {

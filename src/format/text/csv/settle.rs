@@ -32,6 +32,8 @@ struct Shape {
     differing: usize,
     /// Some file of this shape has no header.
     has_data: bool,
+    /// One such file starts with only words, so a row of words is no sign of another table.
+    has_words: bool,
 }
 
 /// The tables that are bound for one directory.
@@ -76,7 +78,8 @@ impl<'a> Neighbours<'a> {
         // The next run will know of the tables that this one takes for data, and must find no more.
         doubtful.retain(|own| all.first_row(own) == Some(FirstRow::Data));
         for own in doubtful {
-            all.shapes.entry(own.width).or_default().has_data = true;
+            let shape = all.shapes.entry(own.width).or_default();
+            (shape.has_data, shape.has_words) = (true, true);
         }
         all
     }
@@ -144,13 +147,17 @@ impl<'a> Neighbours<'a> {
         let alone = start.files == 1;
         let all_differ = shape.differing >= ENOUGH_TO_DIFFER && shape.differing * 2 > shape.files;
         let reordered = self.orders[&sorted(&own.names)] > 1;
+        let is_like_others = match own.first_row {
+            FirstRow::MaybeHeader => shape.has_words,
+            _ => shape.has_data,
+        };
         if known > 0 && known == filled || alone && known * 2 > filled {
             Some(FirstRow::Header)
         } else if own.first_row == FirstRow::OnlyNames {
             None
         } else if start.like_data {
             (alone || start.files < shape.files || shape.has_data).then_some(FirstRow::Data)
-        } else if alone && (shape.has_data || all_differ && !reordered) {
+        } else if alone && (is_like_others || all_differ && !reordered) {
             Some(FirstRow::Data)
         } else {
             // The one row of one file can stay in doubt: it is written once either way.
@@ -197,7 +204,7 @@ fn unclear(own: &Signature) -> Error {
         )),
         _ => Error::unsupported(format!(
             "cannot tell whether its first row is a header ({row}); pass --header yes or \
-             --header no, or --header-lines if it is a title"
+             --header no, or --header-lines if it is a title, and -name if other files differ"
         )),
     }
 }

@@ -84,16 +84,38 @@ impl Signature {
     }
 }
 
-/// A row's cells without what does not count in a name: quoting, line ends and letter case.
+/// A row's cells without what does not count in a name: quoting, line ends, and letter case unless
+/// it alone tells two columns apart.
 pub(super) fn normalised(row: &Row) -> Vec<String> {
-    row.cells.iter().map(|cell| normalise(cell)).collect()
+    let names: Vec<_> = row.cells.iter().map(|cell| normalise(cell)).collect();
+    let has_capitals = (row.cells.iter()).any(|cell| !cell.iter().all(u8::is_ascii_lowercase));
+    if has_capitals && distinct(&names) < distinct(&row.cells) {
+        return spelled(row);
+    }
+    names
+}
+
+fn distinct<T: Ord>(cells: &[T]) -> usize {
+    let mut cells: Vec<_> = cells.iter().collect();
+    cells.sort_unstable();
+    cells.dedup();
+    cells.len()
+}
+
+/// A row's cells with their letter case, which counts in units: `mW` is not `MW`.
+pub(super) fn spelled(row: &Row) -> Vec<String> {
+    let spell = |cell: &&[u8]| without_escapes(&show::name(OsStr::from_bytes(cell)));
+    row.cells.iter().map(spell).collect()
 }
 
 pub(super) fn normalise(cell: &[u8]) -> String {
     if (cell.iter()).all(|byte| matches!(byte, b' '..=b'~') && *byte != b'"') {
         return String::from_utf8_lossy(cell).to_ascii_lowercase();
     }
-    let shown = show::name(OsStr::from_bytes(cell)).to_lowercase();
+    without_escapes(&show::name(OsStr::from_bytes(cell)).to_lowercase())
+}
+
+fn without_escapes(shown: &str) -> String {
     shown.replace("\\r\\n", "\\n").replace("\"\"", "\"")
 }
 

@@ -1,7 +1,7 @@
 //! Last lines that are no rows, such as `TRAILER,2`, `Total,17` or `(2 rows)`.
 
-use super::cells::{Row, Sample};
-use super::names::{is_trailer_label, label};
+use super::cells::{Row, SEPARATORS, Sample};
+use super::names::{is_total, label};
 use super::quotes::Dialect;
 use super::values::Class;
 
@@ -49,6 +49,19 @@ fn odd_label<'a>(row: &Row, first: impl Fn() -> Option<Row<'a>>, width: usize) -
     let above = first.as_ref().and_then(|first| first.cells.get(index));
     let is_odd = row.cells.len() != width
         || above.is_some_and(|cell| Class::of(cell) == Class::Value)
-        || is_trailer_label(&own);
+        || is_total(cell);
     (is_odd && above.and_then(|cell| label(cell)).as_ref() != Some(&own)).then_some(own)
+}
+
+/// Whether the line that `--footer-lines` starts at is a row or an entry like the line `above` it.
+/// Feeds that number their kinds of record give the trailer a 9.
+pub fn is_like_data(above: &[u8], line: &[u8]) -> bool {
+    let separators = |line: &[u8]| line.iter().filter(|b| SEPARATORS.contains(b)).count();
+    let starts_with_digit = |line: &[u8]| line.first().is_some_and(u8::is_ascii_digit);
+    let has_code = line.starts_with(b"9") && !above.starts_with(b"8") && !above.starts_with(b"9");
+    starts_with_digit(above)
+        && starts_with_digit(line)
+        && separators(above) == separators(line)
+        && (separators(line) > 0 || line.len().abs_diff(above.len()) < above.len() / 2)
+        && !has_code
 }

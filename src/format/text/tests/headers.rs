@@ -233,3 +233,124 @@ fn a_repeated_second_row_that_may_be_units_is_asked_about() {
     let packed = pack_as("t.csv", &[texts[0], "id,depth\n3,4\n"]);
     assert_eq!(packed.texts(), ["id,depth\nn,fathoms\n1,2\n3,4\n"]);
 }
+
+#[test]
+fn first_rows_that_may_be_data_are_never_dropped() {
+    for (name, top, below) in [
+        ("t.csv", "# of users,51\n", "orders,4#\nrefunds,1\n"),
+        ("t.tsv", "##ing\t51\n", "ed\t4#\n"),
+        ("t.csv", "Start Balance,1000\n", "rent,-4#.50\nfood,-2.25\n"),
+        ("t.csv", "ID,Boise\n", "IL,Chicago#\nOH,Akron\n"),
+        ("t.csv", "localhost,up\n", "10.0.0.#,up\n"),
+        ("t.csv", "id,clicks\n(not set),(none)\n", "a,#\nb,2\n"),
+        ("t.txt", "result\tPASS\n", "tests\t50#\n"),
+        ("t.log", "INFO|main|started\n", "INFO|main|4#\n"),
+        ("t.log", "START,backup\n", "#,file\n"),
+        ("t.log", "job started\n", "# 2\n3 4\n"),
+        ("t.log", "Host: web\n", "table,rows,secs\nusers,#,3\n"),
+        (
+            "t.txt",
+            "ERROR: no replica\n",
+            "table,rows,secs\nusers,#,3\n",
+        ),
+    ] {
+        let texts = ["1", "2"].map(|n| top.to_owned() + &below.replace('#', n));
+        let packed = pack_as(name, &[&texts[0], &texts[1]]);
+        if !packed.outputs.is_empty() {
+            let row = top.lines().last().unwrap();
+            assert_eq!(packed.texts().concat().matches(row).count(), 2, "{top}");
+        }
+    }
+}
+
+#[test]
+fn logs_that_start_with_words_or_remarks_need_no_flag() {
+    for text in [
+        "Starting backup job\ncopied 1 files\n",
+        "INFO worker started\nINFO processed 5\n",
+        "Loading data\nEpoch 1\n",
+        "status: ok\nrows: 500\n",
+        "[INFO] up, at last\n[INFO] port, 80\n",
+        "# backup of db started\n# host=web1\n2026-01-01 10:00:00 ok 1\n2026-01-01 10:00:01 ok 7\n",
+    ] {
+        let other = text.replace('1', "2");
+        let packed = pack_as("app.log", &[text, &other]);
+        assert_eq!(packed.texts(), [format!("{text}{other}")]);
+    }
+}
+
+#[test]
+fn the_headers_of_pandas_r_psql_and_instruments_are_found() {
+    let pivot = "region,2026-01-01 01:00:00,2026-01-01 02:00:00\n";
+    for (name, top, rows) in [
+        ("t.csv", ",0\n", ["0,0.2\n1,0.7\n", "0,0.3\n"]),
+        ("t.csv", pivot, ["north,1,2\n", "south,3,4\n"]),
+        ("t.txt", pivot, ["north,1,2\n", "south,3,4\n"]),
+        (
+            "t.txt",
+            "\"name\" \"x\"\n",
+            ["\"1\" \"a\" 1\n", "\"1\" \"b\" 2\n"],
+        ),
+        (
+            "t.txt",
+            "id|name|note\n",
+            ["1|a|b\n2|c|d|e\n3|f|g\n", "4|h|i\n"],
+        ),
+        ("t.txt", "id,name\n", ["1,a,\n", "2,b,\n"]),
+        ("t.txt", "[time],[temp]\n", ["1,2.5\n", "2,3.5\n"]),
+        ("t.txt", "Time (s)\tVoltage (V)\n", ["1\t2.5\n", "2\t3.5\n"]),
+        (
+            "t.txt",
+            " id | name\n----+------\n",
+            [" 1 | a\n", " 2 | b\n"],
+        ),
+        ("t.csv", "county,votes\n", ["Kent,1\nGrand Traverse,9\n"; 2]),
+    ] {
+        assert_one_header(name, top, rows);
+    }
+}
+
+#[test]
+fn letter_case_counts_in_units_and_where_it_tells_columns_apart() {
+    for texts in [
+        ["time,power\ns,mW\n1,2\n", "time,power\ns,MW\n1,2\n"],
+        ["id,t,T\n1,2,3\n", "id,T,t\n1,2,3\n"],
+    ] {
+        assert_eq!(pack_as("t.csv", &texts).texts(), texts);
+    }
+}
+
+#[test]
+fn a_row_of_words_does_not_join_a_table_of_numbers() {
+    let packed = pack_as("t.csv", &["1,2\n3,4\n", "home,away\nLeeds,Hull\n"]);
+    packed.assert_failure(ErrorKind::Unsupported, "(home, away)");
+}
+
+#[test]
+fn a_flag_drops_nothing_from_a_file_that_it_plainly_does_not_suit() {
+    let mut options = FormatOptions {
+        footer_lines: Some(1),
+        ..FormatOptions::default()
+    };
+    let table = [("t.csv", &b"id,v\n7,x\n8,y\n"[..])];
+    pack_with(&table, &options, None).assert_failure(ErrorKind::Unsupported, "(8,y)");
+    (options.footer_lines, options.header) = (None, Some(true));
+    let log = [(
+        "a.log",
+        &b"2026-01-01 10:00:00 up\n2026-01-01 10:00:01 down\n"[..],
+    )];
+    pack_with(&log, &options, None).assert_failure(ErrorKind::Unsupported, "-name");
+}
+
+#[test]
+fn an_unended_trailer_and_another_notation_are_no_damage() {
+    for (name, text) in [
+        ("t.csv", "id,a,b\n1,2,3\nTRAILER,1"),
+        ("t.csv", "id,a,b\r\n1,2,3\r\n\x1a"),
+        ("t.json", "{'a': 1}\n"),
+    ] {
+        pack_as(name, &[text]).assert_failure(ErrorKind::Unsupported, "pass --");
+    }
+    let log = "epoch,loss,acc\n1,0.5,0.9\n2,0.4,0.9\nDone";
+    assert_eq!(pack_as("t.log", &[log]).texts(), [format!("{log}\n")]);
+}
