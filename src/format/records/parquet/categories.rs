@@ -7,11 +7,13 @@ use bytes::Bytes;
 use hashbrown::HashMap;
 use parquet::basic::Encoding;
 use parquet::column::page::Page;
+use parquet::data_type::ByteArrayType;
 use prost::encoding::encode_varint;
 
 use super::arrow::Categorical;
 use super::group::Chunk;
 use super::pages::{Pages, guarded, skip_levels};
+use super::values::Batch;
 use crate::Result;
 use crate::format::records::cursor::{self, varint};
 use crate::format::records::{check_utf8, damaged};
@@ -23,8 +25,9 @@ pub struct Categories {
     codes: HashMap<Bytes, u32>,
 }
 
-/// A chunk's dictionary, unless some of its values are not in one.
-pub fn of_chunk(chunk: &Chunk) -> Result<Option<Vec<Bytes>>> {
+/// The categories that readers find in a chunk of `rows` rows: its dictionary, and then any other
+/// values as they come.
+pub fn of_chunk(chunk: &Chunk, rows: u64) -> Result<Vec<Bytes>> {
     let pages: Vec<Page> = guarded(|| Pages::new(chunk)?.collect())?;
     let is_coded = |page: &Page| {
         matches!(
@@ -32,16 +35,24 @@ pub fn of_chunk(chunk: &Chunk) -> Result<Option<Vec<Bytes>>> {
             Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY
         )
     };
-    match &pages[..] {
-        [first, rest @ ..] if first.is_dictionary_page() && rest.iter().all(is_coded) => {
-            let values = values_of(first)?;
-            if chunk.is_text() {
-                values.iter().try_for_each(|value| check_utf8(value))?;
-            }
-            Ok(Some(values))
-        }
-        _ => Ok(None),
+    let dictionary = pages.first().filter(|page| page.is_dictionary_page());
+    let listed = dictionary.map_or(Ok(Vec::new()), values_of)?;
+    if chunk.is_text() {
+        listed.iter().try_for_each(|value| check_utf8(value))?;
     }
+    if dictionary.is_some() && pages[1..].iter().all(is_coded) {
+        return Ok(listed);
+    }
+    let mut all = Categories::default();
+    all.take(listed);
+    guarded(|| {
+        Batch::<ByteArrayType>::default().read(chunk, rows, |batch| {
+            let values = batch.values.iter();
+            all.take(values.map(|value| Bytes::copy_from_slice(value.data())));
+            Ok(())
+        })
+    })?;
+    Ok(all.values)
 }
 
 fn values_of(dictionary: &Page) -> Result<Vec<Bytes>> {
@@ -66,7 +77,7 @@ impl Categories {
         }
     }
 
-    pub fn take(&mut self, more: Vec<Bytes>) {
+    pub fn take(&mut self, more: impl IntoIterator<Item = Bytes>) {
         for value in more {
             self.codes.entry(value).or_insert_with_key(|value| {
                 self.values.push(value.clone());

@@ -120,12 +120,11 @@ impl Compactor {
             let (Some(categories), Some(categorical)) = column else {
                 continue;
             };
-            match categories::of_chunk(&member.group.chunks[link.column])? {
-                Some(more) if categories.can_take(&more, *categorical) => {
-                    additions.push((categories, more));
-                }
-                _ => return Ok(false),
+            let more = categories::of_chunk(&member.group.chunks[link.column], member.group.rows)?;
+            if !categories.can_take(&more, *categorical) {
+                return Ok(false);
             }
+            additions.push((categories, more));
         }
         (additions.into_iter()).for_each(|(categories, more)| categories.take(more));
         Ok(true)
