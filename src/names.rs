@@ -139,7 +139,7 @@ const RECORD_EXTENSIONS: [&str; 16] = [
 ];
 
 /// Extensions that look like ids, or say what became of the log that they follow.
-const ODD_EXTENSIONS: [&str; 20] = [
+const ODD_EXTENSIONS: [&str; 22] = [
     "bak",
     "base64",
     "completed",
@@ -149,6 +149,7 @@ const ODD_EXTENSIONS: [&str; 20] = [
     "idx",
     "index",
     "lock",
+    "m3u8",
     "md5",
     "mt940",
     "offset",
@@ -160,6 +161,7 @@ const ODD_EXTENSIONS: [&str; 20] = [
     "sha512",
     "swp",
     "x12",
+    "x509",
 ];
 
 fn is_among(word: &[u8], known: &[&str]) -> bool {

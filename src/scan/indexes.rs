@@ -7,7 +7,8 @@ use std::path::Path;
 use bytes::Bytes;
 use rayon::prelude::*;
 
-use crate::storage::Location;
+use crate::format::{Codec, codec};
+use crate::storage::{FileKind, Location};
 use crate::{ErrorKind, Result};
 
 /// How much of an index is read.
@@ -31,10 +32,15 @@ impl Mentions {
 }
 
 pub fn read(indexes: Vec<Location>) -> Result<Mentions> {
-    let contents: Vec<_> = indexes.par_iter().map(content).collect::<Result<_>>()?;
+    let contents: Vec<_> = indexes.par_iter().map(text_of).collect::<Result<_>>()?;
     let mut paths = HashMap::new();
     for (number, text) in contents.iter().enumerate() {
         paths.extend(mentioned(text).map(|path| (text.slice_ref(path), number)));
+        // `a.parquet.md5` may hold only the checksum of `a.parquet`.
+        let owner = indexes[number].path.file_stem().unwrap_or_default();
+        if Path::new(owner).extension().is_some() {
+            paths.insert(Bytes::copy_from_slice(owner.as_bytes()), number);
+        }
     }
     Ok(Mentions { indexes, paths })
 }
@@ -43,10 +49,45 @@ pub fn read(indexes: Vec<Location>) -> Result<Mentions> {
 pub fn content(file: &Location) -> Result<Bytes> {
     match file.input().and_then(|input| input.head(LIMIT)) {
         Err(error) if !error.is(ErrorKind::Unavailable) => Ok(Bytes::new()),
-        // JSON may escape the slashes of a path.
-        Ok(text) if text.contains(&b'\\') => Ok(text.into_iter().filter(|&b| b != b'\\').collect()),
-        text => text,
+        content => content,
     }
+}
+
+/// An index as UTF-8, without compression or JSON's escapes.
+fn text_of(index: &Location) -> Result<Bytes> {
+    let mut content = content(index)?;
+    if content.starts_with(b"\x1f\x8b") {
+        content = codec::decompress(Codec::Gzip, &content, LIMIT).map_or(content, Bytes::from);
+    }
+    if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(&content) {
+        content = encoding.decode(&content).0.into_owned().into();
+    }
+    if content.contains(&b'\\') {
+        let unescape = |quoted: &[u8]| {
+            let text = serde_json::from_slice::<String>(&[b"\"", quoted, b"\""].concat());
+            text.map_or_else(|_| quoted.to_vec(), String::into_bytes)
+        };
+        let parts: Vec<_> = content.split(|&byte| byte == b'"').map(unescape).collect();
+        content = parts.join(&b'"').into();
+    }
+    Ok(content)
+}
+
+/// The files in and below a directory of indexes.
+pub fn files_below(dir: &Location) -> Result<Vec<Location>> {
+    let mut files = Vec::new();
+    let entries = match dir.entries(|_| false) {
+        Err(error) if error.is(ErrorKind::Denied) => Vec::new(),
+        entries => entries?,
+    };
+    for entry in entries {
+        match entry.kind {
+            FileKind::Dir => files.extend(files_below(&dir.join(entry.name))?),
+            FileKind::File => files.push(dir.join(entry.name)),
+            _ => {}
+        }
+    }
+    Ok(files)
 }
 
 fn mentioned(text: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -59,7 +100,12 @@ fn mentioned(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         // A name may have spaces, as after the checksum on a line of SHA256SUMS.
         let rest = &field[field.iter().position(is_gap).unwrap_or(0)..];
         let rest = &rest[rest.iter().take_while(|byte| is_gap(byte)).count()..];
-        field.split(is_gap).chain([field, rest])
+        // YAML has `name: value`, and a properties file `key=name`.
+        let key = field.split(|&byte| byte == b':').next().unwrap_or_default();
+        let value = &field[memchr::memchr(b'=', field).map_or(0, |at| at + 1)..];
+        field
+            .split(is_gap)
+            .chain([field, rest, key, value.trim_ascii()])
     });
     paths.filter(|path| !path.is_empty()).flat_map(|path| {
         let below = memchr::memchr_iter(b'/', path).map(move |slash| &path[slash + 1..]);

@@ -56,12 +56,15 @@ pub fn find(roots: &[Root], listing: &Listing, intent: Intent) -> Result<Protect
         false => Vec::new(),
     };
     for (sign, entry) in listing.signs.iter().cloned().chain(above) {
-        let is_sought = sign != Sign::Index || intent.removes && !intent.not_managed;
-        if is_sought {
-            signs
-                .entry(entry.parent().uri())
-                .or_default()
-                .push((sign, entry));
+        let is_index = matches!(sign, Sign::Index | Sign::Manifest | Sign::Manifests);
+        if is_index && (!intent.removes || intent.not_managed) {
+            continue;
+        }
+        // A manifest may have a directory to itself, beside that of the data.
+        let levels = if sign == Sign::Manifest { 2 } else { 1 };
+        for dir in entry.path.ancestors().skip(1).take(levels) {
+            let of_dir = signs.entry(entry.at(dir).uri()).or_default();
+            of_dir.push((sign, entry.clone()));
         }
     }
     let guards = signs
@@ -187,7 +190,8 @@ impl Guard {
                     }
                     markers.push(entry);
                 }
-                Sign::Index => {
+                Sign::Manifests => indexes.extend(indexes::files_below(&entry)?),
+                Sign::Index | Sign::Manifest => {
                     if entry.path.ends_with("index") && has_sibling("data")? {
                         let both = ["index", "data"].into_iter();
                         let both = both.filter_map(|name| {
@@ -250,8 +254,8 @@ fn by_directory_name(dir: &Location, intent: Intent) -> Option<Arc<Protection>> 
 
 fn by_file_name(name: &OsStr, intent: Intent) -> Option<Arc<Protection>> {
     let pattern = |text: &str| Regex::new(&format!("(?-u){text}")).expect("the pattern is valid");
-    static PATTERNS: std::sync::OnceLock<[Regex; 2]> = std::sync::OnceLock::new();
-    static PROTECTIONS: LazyLock<[Arc<Protection>; 3]> = LazyLock::new(|| {
+    static PATTERNS: std::sync::OnceLock<[Regex; 3]> = std::sync::OnceLock::new();
+    static PROTECTIONS: LazyLock<[Arc<Protection>; 4]> = LazyLock::new(|| {
         [
             needed("its name says which bucket its rows are in"),
             needed(
@@ -262,21 +266,29 @@ fn by_file_name(name: &OsStr, intent: Intent) -> Option<Arc<Protection>> {
                 "it is named as the files of Iceberg and DuckLake tables are, whose catalog lists \
                  them wherever they lie; pass --not-managed if it belongs to no such table",
             ),
+            needed(
+                "its name says which split of a dataset it is in; pass --not-managed if the splits \
+                 may be mixed, or if --group-by keeps them apart",
+            ),
         ]
     });
-    let [hive, catalog] = PATTERNS.get_or_init(|| {
+    let [hive, catalog, split] = PATTERNS.get_or_init(|| {
         let uuid = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}";
         [
             pattern(r"^0\d{5}_\d+(_copy_\d+)*(\.|$)"),
             pattern(&format!(
-                r"^(ducklake|\d{{5}}-\d+)-{uuid}.*\.(parquet|orc|avro)$"
+                r"^(ducklake|\d{{5}}-\d+)-{uuid}.*\.(parquet|orc|avro)$|^(\d+-{uuid}|v\d+)(\.gz)?\.metadata\.json(\.gz)?$|^version-hint\.text$"
             )),
+            pattern(r"^(train|test|validation)-\d{5}-of-\d{5}"),
         ]
     });
     let found = [
         tables::is_bucket(name),
-        !intent.not_bucketed && hive.is_match(name.as_bytes()),
+        !intent.not_bucketed
+            && hive.is_match(name.as_bytes())
+            && !crate::names::has_part(name, "log"),
         !intent.not_managed && catalog.is_match(name.as_bytes()),
+        !intent.not_managed && split.is_match(name.as_bytes()),
     ];
     Some(PROTECTIONS[found.iter().position(|&found| found)?].clone())
 }

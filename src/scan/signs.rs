@@ -15,10 +15,14 @@ pub enum Sign {
     Transaction,
     /// A file that may list others by name.
     Index,
+    /// One that is called a manifest.
+    Manifest,
+    /// A directory of those.
+    Manifests,
 }
 
 /// How the names of indexes end, in lower case.
-const INDEX_ENDINGS: [&str; 20] = [
+const INDEX_ENDINGS: [&str; 24] = [
     ".ctl",
     ".idx",
     ".lst",
@@ -28,6 +32,7 @@ const INDEX_ENDINGS: [&str; 20] = [
     ".sha256",
     ".sha512",
     "datapackage.json",
+    "file_list.txt",
     "filelist",
     "filelist.txt",
     "files.txt",
@@ -36,9 +41,23 @@ const INDEX_ENDINGS: [&str; 20] = [
     "index.json",
     "index.txt",
     "index.xml",
+    "load.sql",
+    "sum",
     "sum.txt",
     "sums",
     "sums.txt",
+    "symlink.txt",
+];
+
+/// What stands before the first dot in the names of checksum lists.
+const CHECKSUM_STEMS: [&str; 7] = [
+    "checksum",
+    "checksums",
+    "hashes",
+    "md5",
+    "sha1",
+    "sha256",
+    "sha512",
 ];
 
 impl Sign {
@@ -48,6 +67,7 @@ impl Sign {
             (b"offsets", true) => Self::Offsets,
             (b"_versions", true) => Self::Dataset("a Lance dataset"),
             (b".tabledesc", true) => Self::Dataset("an HBase table"),
+            (b"manifests" | b"_manifests" | b"_symlink_format_manifest", true) => Self::Manifests,
             (_, true) => return None,
             (b"_masterindex", _) => Self::Archive,
             (b"_metadata", _) => Self::Dataset("a Parquet dataset or a Flink checkpoint"),
@@ -55,6 +75,9 @@ impl Sign {
             _ if name.starts_with(b"_committed_") || name.starts_with(b"_started_") => {
                 Self::Transaction
             }
+            // Our own manifests, and Hadoop's checksums, which go with their files.
+            ([b'.', ..], _) => return None,
+            _ if name.windows(8).any(is_manifest) => Self::Manifest,
             _ if may_be_index(name) => Self::Index,
             _ => return None,
         })
@@ -66,14 +89,16 @@ fn may_be_index(name: &[u8]) -> bool {
         let start = name.len().checked_sub(ending.len());
         start.is_some_and(|start| name[start..].eq_ignore_ascii_case(ending.as_bytes()))
     };
-    let is_manifest =
-        |word: &[u8]| word[0] | 0x20 == b'm' && word.eq_ignore_ascii_case(b"manifest");
+    let stem = name.split(|&byte| byte == b'.').next().unwrap_or_default();
+    let is_stem = |known: &&str| stem.eq_ignore_ascii_case(known.as_bytes());
     match name {
         // S3A's committers list their files in it, but no reader goes by that.
         b"_SUCCESS" => false,
-        // Our own manifests, and checksums that go with their files.
-        [b'.', ..] => false,
         [b'_', ..] => true,
-        _ => INDEX_ENDINGS.iter().any(ends_in) || name.windows(8).any(is_manifest),
+        _ => INDEX_ENDINGS.iter().any(ends_in) || CHECKSUM_STEMS.iter().any(is_stem),
     }
+}
+
+fn is_manifest(word: &[u8]) -> bool {
+    word[0] | 0x20 == b'm' && word.eq_ignore_ascii_case(b"manifest")
 }

@@ -39,6 +39,18 @@ fn files_that_an_index_names_stay_until_the_user_vouches() {
         ("t/_list", r#"[{"url":"s3:\/\/x\/d\/a.log"},"d/b.log"]"#),
         ("_sums", "00ff  t/d/a.log\n11ee *t/d/b.log\n"),
         ("t/_versions/1.manifest", ""),
+        ("t/_escaped", r#"["d/\u0061.log","d/\u0062.log"]"#),
+        ("t/d/_yaml", "\u{feff}a.log: 1\nb.log: 2\n"),
+        ("t/d/_properties", "f0=a.log\nf1=b.log\n"),
+        (
+            "t/_symlink_format_manifest/k=1/manifest",
+            "/t/d/a.log\n/t/d/b.log\n",
+        ),
+        ("CHECKSUM", "00ff  t/d/a.log\n11ee  t/d/b.log\n"),
+        (
+            "load.sql",
+            "COPY a FROM 't/d/a.log';\nCOPY b FROM 't/d/b.log';\n",
+        ),
     ] {
         let s = logs_beside("t/d", &[(index, content)]);
         assert_protected(&s, 1, "--not-managed");
@@ -111,6 +123,11 @@ fn names_that_may_carry_meaning_ask_for_a_flag() {
         let s = named([1, 2].map(|n| format!("{start}-{UUID}-{n}.parquet")));
         assert_protected(&s, 1, "--not-managed");
     }
+    let metadata = [1, 2].map(|n| format!("0000{n}-{UUID}.metadata.json"));
+    let splits = ["train", "test"].map(|split| format!("{split}-00000-of-00001.txt"));
+    for s in [metadata, splits].map(named) {
+        assert_protected(&s, 1, "--not-managed");
+    }
     let spark = [0, 1].map(|n| format!("part-00000-{UUID}_0000{n}.c000.csv"));
     let trino = [0, 1].map(|n| format!("00000{n}_0_{UUID}_20260101_000000_00001_abcde"));
     for s in [spark, trino].map(named) {
@@ -128,6 +145,12 @@ fn documents_are_not_joined_in_place() {
         (".txt", "<!DOCTYPE html>\n<p>\n"),
         (".yaml", "a: 1\n"),
         ("", "---\na: 1\n"),
+        (".m3u8", "#EXTM3U\n"),
+        ("", "Message-ID: <1@example.org>\n\nhello\n"),
+        (
+            ".json",
+            "{\"type\": \"FeatureCollection\", \"features\": []}\n",
+        ),
         (".py", "print(1)\n"),
         (".txt", "{\n  \"a\": 1\n}\n"),
     ] {

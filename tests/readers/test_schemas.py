@@ -173,3 +173,20 @@ def test_a_string_that_is_not_utf8_stays_out(combiner, tmp_path, module):
     left, output = compact(combiner, tmp_path, status=1)
     assert left.name == "b"
     assert module.read_table(output).to_pydict() == {"s": ["ok", "fine"]}
+
+
+def test_categories_without_a_dictionary_do_not_overflow(combiner, tmp_path):
+    names = [[f"c{file}-{n}" for n in range(100)] for file in range(3)]
+    for index, own in enumerate(names):
+        frame = pd.DataFrame({"c": pd.Categorical(own)})
+        frame.to_parquet(tmp_path / f"{index}.parquet", use_dictionary=False)
+    [output] = compact(combiner, tmp_path)
+    found = pq.ParquetFile(output).read()["c"].to_pylist()
+    assert found == [name for own in names for name in own]
+
+
+def test_nested_categories_that_would_overflow_stay_apart(combiner, tmp_path):
+    kind = pa.list_(pa.dictionary(pa.int8(), pa.string()))
+    lists = [[[f"c{file}-{n}" for n in range(100)]] for file in range(2)]
+    write(tmp_path, [pa.table({"c": pa.array(own, kind)}) for own in lists])
+    assert len(compact(combiner, tmp_path, status=1)) == 2

@@ -113,3 +113,15 @@ fn a_file_that_expands_a_thousandfold_is_streamed() {
     let counted = scratch.shell("combiner extract out --to - | wc -l");
     assert_eq!(counted.stdout.trim(), (150 << 18).to_string());
 }
+
+#[test]
+fn zeros_after_gzip_are_padding_and_a_large_window_is_no_damage() {
+    let scratch = Scratch::new();
+    scratch.write("in/a.gz", [stored("gz", "a\n"), vec![0; 512]].concat());
+    // A frame with a window of 2 GB, and one block of one byte.
+    scratch.write("in/b.zst", b"\x28\xb5\x2f\xfd\x00\xa8\x09\x00\x00b");
+    let ran = scratch.run("-path in -opath out --error-dir bad");
+    ran.exits(1).says("window is larger");
+    assert_eq!(texts(&scratch), ["a\n"]);
+    assert_eq!(scratch.ls("in").len(), 2);
+}

@@ -31,6 +31,7 @@ impl<R: BufRead> Decoder<R> {
                 codec,
                 stored,
                 open: None,
+                has_ended: false,
             }),
         })
     }
@@ -69,6 +70,8 @@ struct Members<R> {
     codec: Codec,
     stored: R,
     open: Option<Member>,
+    /// Whether any member has been read to its end.
+    has_ended: bool,
 }
 
 impl<R: BufRead> Members<R> {
@@ -78,11 +81,23 @@ impl<R: BufRead> Members<R> {
             if into.is_empty() || (stored.is_empty() && self.open.is_none()) {
                 return Ok(0);
             }
+            // Tapes and some uploaders pad a gzip file with zeros.
+            if self.codec == Codec::Gzip && self.has_ended && self.open.is_none() && stored[0] == 0
+            {
+                let zeros = stored.iter().take_while(|&&byte| byte == 0).count();
+                self.stored.consume(zeros);
+                continue;
+            }
             let member = self.open.get_or_insert_with(|| Member::new(self.codec));
-            let step = (member.step(stored, into)).map_err(|cause| damaged(self.codec, cause))?;
+            let step = (member.step(stored, into)).map_err(|cause| match &cause[..] {
+                "Frame requires too much memory for decoding" => {
+                    Error::unsupported("its zstd window is larger than the limit of 128 MB")
+                }
+                _ => damaged(self.codec, cause),
+            })?;
             self.stored.consume(step.read);
             if step.ended {
-                self.open = None;
+                (self.open, self.has_ended) = (None, true);
             } else if step.read == 0 && step.written == 0 {
                 return Err(cut_short(self.codec));
             }

@@ -40,6 +40,7 @@ pub fn require_records(
             ));
         }
         _ if is_markup(head, is_log) => "a document",
+        Format::Jsonl if is_feature_collection(head) => "a document",
         Format::Text if has_header => return Ok(()),
         Format::Text if DOCUMENT_NAMES.iter().any(is_named_so) => "a document",
         Format::Text if !names::is_for_records(base) => "not known to be a run of records",
@@ -60,9 +61,14 @@ fn is_markup(head: &[u8], is_log: bool) -> bool {
     }
 }
 
+/// GeoJSON, which its readers take only one to a file.
+fn is_feature_collection(head: &[u8]) -> bool {
+    memchr::memmem::find(&head[..head.len().min(40)], b"\"FeatureCollection\"").is_some()
+}
+
 /// YAML, indented JSON, INI files, scripts, mail, certificates and printable documents.
 fn is_structured(head: &[u8]) -> bool {
-    let starts: [&[u8]; 10] = [
+    let starts: [&[u8]; 14] = [
         b"---\n",
         b"---\r",
         b"%YAML",
@@ -71,6 +77,10 @@ fn is_structured(head: &[u8]) -> bool {
         b"{\\rtf",
         b"#!/",
         b"-----BEGIN ",
+        b"Delivered-To:",
+        b"From: ",
+        b"Message-ID:",
+        b"Received: from",
         b"Return-Path:",
         b"MIME-Version:",
     ];

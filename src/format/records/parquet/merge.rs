@@ -12,9 +12,9 @@ use super::recode::{Run, recode};
 use super::schema::Link;
 use super::table::{OutputTable, Table};
 use super::{pages, values};
-use crate::Result;
 use crate::format::records::detailed;
 use crate::format::{Assembler, Block, Merger, Piece};
+use crate::{Error, Result};
 
 /// A row group is large enough as it is with this many stored bytes, or rows.
 const LARGE_BYTES: u64 = 8 << 20;
@@ -64,10 +64,16 @@ impl Compactor {
             for Sourced { group, .. } in alike {
                 group.chunks.iter().try_for_each(pages::check_headers)?;
                 let has_codec = |codec| group.chunks.iter().all(|chunk| chunk.codec == codec);
+                // pyarrow numbers plain values on from one row group to the next, and overflows.
+                let mut columns = self.table.categoricals.iter().zip(&*links);
+                let has_plain_categories = columns.any(|(categorical, link)| {
+                    categorical.is_some_and(|of| of.capacity <= 1 << 16)
+                        && pages::dictionary_size(&group.chunks[link.column]).is_none()
+                });
                 members.push(Member {
                     group,
                     links: links.clone(),
-                    may_copy: is_alike && self.codec.is_none_or(has_codec),
+                    may_copy: is_alike && !has_plain_categories && self.codec.is_none_or(has_codec),
                 });
             }
         }
@@ -122,6 +128,15 @@ impl Compactor {
             };
             let more = categories::of_chunk(&member.group.chunks[link.column], member.group.rows)?;
             if !categories.can_take(&more, *categorical) {
+                // pyarrow joins the dictionaries of a nested column across row groups.
+                if member.group.chunks[link.column].leaf.path().parts().len() > 1
+                    && !categorical.is_ordered
+                {
+                    return Err(Error::unsupported(
+                        "together, these files have more categories in a nested column than its \
+                         index type can count; write them with a wider one",
+                    ));
+                }
                 return Ok(false);
             }
             additions.push((categories, more));

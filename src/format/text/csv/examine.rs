@@ -245,7 +245,8 @@ impl<'a> Examiner<'a> {
         let evidence = Evidence::new(&sample.rows[0], &sample.rows[1..]);
         let has_names = || evidence.has_plain_names();
         let is_delimited = sample.width() > 1 && sample.dialect.separator != b' ';
-        if !sample.is_regular() && !(sample.is_nearly_regular() && has_names()) {
+        let is_table = sample.is_regular() || (sample.is_nearly_regular() && has_names());
+        if !is_table {
             return FirstRow::Data;
         }
         let is_phrase = |cell: &&[u8]| cell.contains(&b' ');
