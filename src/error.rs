@@ -48,13 +48,19 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: Box<str>,
+    needs: Option<u64>,
 }
 
 impl Error {
     /// Makes an error of the given kind.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string().into();
-        Self { kind, message }
+        let needs = None;
+        Self {
+            kind,
+            message,
+            needs,
+        }
     }
 
     /// The class of failure.
@@ -80,6 +86,25 @@ impl Error {
 
     pub(crate) fn unsupported(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Unsupported, message)
+    }
+
+    /// Something of at least `size` bytes is over a limit.
+    pub(crate) fn too_large(message: impl fmt::Display, size: u64) -> Self {
+        let needs = Some(size);
+        Self {
+            needs,
+            ..Self::unsupported(message)
+        }
+    }
+
+    /// The size that was [too large](Self::too_large), if that is the cause.
+    pub(crate) fn needs(&self) -> Option<u64> {
+        self.needs
+    }
+
+    /// Whether the call that failed may have taken effect all the same.
+    pub(crate) fn is_inconclusive(&self) -> bool {
+        self.is(ErrorKind::Unavailable) || self.is(ErrorKind::Io)
     }
 
     /// Whether this is about what a file holds, and not about reaching it.

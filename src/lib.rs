@@ -26,42 +26,42 @@
 //! wrote, and [`survey`] finds where it is needed. All of them block, print nothing, and reach
 //! their files through [`Stores`].
 
+mod access;
+mod command;
 mod control;
-mod copy;
+mod destination;
 mod error;
 mod format;
 mod ledger;
-mod mapreduce;
+mod memory;
 mod names;
-mod outputs;
-mod pipeline;
+mod outcome;
 mod plan;
 mod read_back;
 mod report;
+mod rewrite;
+mod run;
 mod scan;
 pub mod show;
 mod spell;
 pub mod storage;
-mod survey;
 mod threads;
-mod watch;
-mod write;
 
-pub use control::{Control, FileEvent, FileListener, FileStatus, Progress};
-pub use copy::{CopyOptions, CopySummary, Existing, Preserve, copy};
-pub use error::{Error, ErrorKind, Result};
-pub use format::{Codec, EventOptions, EventValue, Format, FormatOptions};
-pub use mapreduce::{MapReduce, run_map};
-pub use outputs::{Damage, ExtractTo, Extracted, Listed, Verified, extract, list, verify};
-pub use pipeline::{
-    Failure, OutputSummary, PackOptions, Size, Skipped, SmallBelow, Sources, Summary, pack,
-};
-pub use plan::Layout;
-pub use report::{Log, Report, ReportOptions};
-pub use scan::Selection;
-pub use storage::{HdfsOptions, Stores};
-pub use survey::{Bucket, HotSpot, Survey, SurveyOptions, survey};
-pub use watch::{
+pub use command::copy::copy;
+pub use command::inspect::{Damage, ExtractTo, Extracted, Listed, Verified, extract, list, verify};
+pub use command::pack::{PackOptions, Size, SmallBelow, pack};
+pub use command::survey::{Bucket, HotSpot, Survey, SurveyOptions, survey};
+pub use command::watch::{
     Backlog, Candidate, Clock, Copies, Event, Naming, Order, Pace, Step, WatchOptions, watch,
 };
-pub use write::Oversize;
+pub use control::{Control, FileEvent, FileListener, FileStatus, Progress};
+pub use destination::directory::Sources;
+pub use destination::mirror::{CopyOptions, CopySummary, Existing, Preserve};
+pub use error::{Error, ErrorKind, Result};
+pub use format::{Codec, EventOptions, EventValue, Format, FormatOptions, panic_is_handled};
+pub use plan::Layout;
+pub use report::{Log, Report, ReportOptions};
+pub use rewrite::{MapReduce, Oversize, run_map};
+pub use run::{Failure, OutputSummary, Skipped, Summary};
+pub use scan::Selection;
+pub use storage::{HdfsOptions, Stores};

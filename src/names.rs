@@ -11,6 +11,8 @@ pub const LEDGER: &str = ".combiner";
 const PREFIX: &str = ".cmb-";
 const STAGED: &str = ".new";
 const CLAIM: &str = ".claim";
+/// The most bytes in a name.
+const LONGEST: usize = 255;
 
 /// An id that no other file of ours has, and that sorts by time.
 pub fn fresh_id() -> String {
@@ -50,9 +52,47 @@ pub fn staged(id: &str) -> String {
     format!("{PREFIX}{id}{STAGED}")
 }
 
-/// The name of a source on its way out.
-pub fn claim(id: &str, number: usize) -> String {
-    format!("{PREFIX}{id}-{number}{CLAIM}")
+/// The ledger's root that the tag in an [`output_id`] points to from `dir`, if it lies above.
+pub fn owner_above<'a>(dir: &'a Path, id: &str) -> Option<&'a Path> {
+    dir.ancestors().nth(id.rsplit_once("-up")?.1.parse().ok()?)
+}
+
+/// The name of a source on its way out. It holds the id of its swap and the source's own name, so
+/// that the source can be put back without a ledger. Format version 1 gives no name.
+pub fn claim(id: &str, number: usize, name: Option<&OsStr>) -> OsString {
+    let mut claim = format!("{PREFIX}{id}-{number}").into_bytes();
+    if let Some(name) = name.map(OsStr::as_bytes) {
+        claim.push(b'.');
+        let excess = (claim.len() + name.len() + CLAIM.len()).saturating_sub(LONGEST);
+        let start = (excess..name.len()).find(|&at| excess == 0 || name[at] & 0xc0 != 0x80);
+        claim.extend(&name[start.unwrap_or(excess)..]);
+    }
+    claim.extend(CLAIM.bytes());
+    OsString::from_vec(claim)
+}
+
+/// The id and the source's name in a [`claim`]. A very long name lacks its start.
+pub fn parse_claim(claim: &OsStr) -> Option<(&str, &OsStr)> {
+    let inside = claim.as_bytes().strip_prefix(PREFIX.as_bytes())?;
+    let inside = inside.strip_suffix(CLAIM.as_bytes())?;
+    let (numbered, name) = inside.split_at(memchr::memchr(b'.', inside)?);
+    let (id, _) = str::from_utf8(numbered).ok()?.rsplit_once('-')?;
+    Some((id, OsStr::from_bytes(&name[1..])))
+}
+
+/// When a [`fresh_id`] was made, in nanoseconds since 1970.
+pub fn time_of(id: &str) -> Option<i64> {
+    i64::from_str_radix(id.get(..13)?, 16)
+        .ok()?
+        .checked_mul(1000)
+}
+
+/// A path's directory and its base name.
+pub fn split(path: &Path) -> (&Path, &OsStr) {
+    (
+        path.parent().unwrap_or(Path::new("")),
+        path.file_name().unwrap_or_default(),
+    )
 }
 
 pub fn is_staged(name: &OsStr) -> bool {
@@ -119,7 +159,6 @@ pub fn alternative(name: &OsStr, number: u64) -> OsString {
 /// `name` and then `suffix`. If no file can have so long a name, it is shortened near its start,
 /// which keeps its number and its extension.
 pub fn suffixed(name: &OsStr, suffix: &str) -> OsString {
-    const LONGEST: usize = 255;
     const HEAD: usize = 32;
     let mut name = [name.as_bytes(), suffix.as_bytes()].concat();
     if name.len() > LONGEST {

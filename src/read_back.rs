@@ -1,11 +1,14 @@
 //! Opening a stored file for the formats, and checking that it holds what it should.
 
+use std::path::PathBuf;
+
+use bytes::Bytes;
 use crc32fast::Hasher;
 use rayon::prelude::*;
 
 use crate::format::{self, CHUNK, Format, Input};
 use crate::storage::Location;
-use crate::{ErrorKind, Result};
+use crate::{Control, Error, ErrorKind, Result};
 
 const LOCAL_SHARE: u64 = 16 << 20;
 /// What is read at a time is still in the core's cache when it is summed.
@@ -53,12 +56,96 @@ impl Location {
             found => Ok(found? == (size, crc)),
         }
     }
+}
 
-    /// Whether a reader finds `count` records in it. Its format [counts](Format::counts_records).
-    pub(crate) fn has_records(&self, format: Format, count: u64) -> Result<bool> {
-        match format::count_records(format, &self.input()?) {
-            Err(error) if error.is_about_content() => Ok(false),
-            found => Ok(found? == count),
-        }
+/// What a file was written with.
+#[derive(Clone, Copy)]
+pub struct Expected {
+    pub size: u64,
+    pub crc: u32,
+    /// Its format and its number of records, if the format [counts](Format::counts_records) them.
+    pub records: Option<(Format, u64)>,
+}
+
+/// Whether `file` exists and is as `expected`.
+pub fn is_sound(file: &Location, expected: Expected) -> Result<bool> {
+    if !file.matches(expected.size, expected.crc)? {
+        return Ok(false);
     }
+    let Some((format, count)) = expected.records else {
+        return Ok(true);
+    };
+    match format::count_records(format, &file.input()?) {
+        Err(error) if error.is_about_content() => Ok(false),
+        found => Ok(found? == count),
+    }
+}
+
+pub fn check(file: &Location, expected: Expected) -> Result<()> {
+    match is_sound(file, expected)? {
+        true => Ok(()),
+        false => Err(mismatch(file)),
+    }
+}
+
+pub fn mismatch(file: &Location) -> Error {
+    Error::new(
+        ErrorKind::Io,
+        format!("{file} does not read back as it was written"),
+    )
+}
+
+/// Whether the two files of each pair are equal, by the checksums that their storages keep. `None`
+/// where neither has one. Each side is on one storage.
+pub fn equal_by_checksum(batch: &[(&Location, &Location)], control: &Control) -> Vec<Option<bool>> {
+    let Some((first, second)) = batch.first() else {
+        return Vec::new();
+    };
+    let paths = batch.iter().map(|(a, b)| (a.path.clone(), b.path.clone()));
+    let (ours, theirs): (Vec<PathBuf>, Vec<PathBuf>) = paths.unzip();
+    let ours = first.storage.stored_checksums(&ours);
+    let theirs = second.storage.stored_checksums(&theirs);
+    let verdict = |(sums, &(a, b))| match sums {
+        (Some(ours), Some(theirs)) => Some(ours == theirs),
+        (Some(known), None) => Some(crc32c(b, control).ok() == Some(known)),
+        (None, Some(known)) => Some(crc32c(a, control).ok() == Some(known)),
+        (None, None) => None,
+    };
+    ours.into_iter()
+        .zip(theirs)
+        .zip(batch)
+        .map(verdict)
+        .collect()
+}
+
+pub fn chunks(file: &Location, control: &Control) -> Result<impl Iterator<Item = Result<Bytes>>> {
+    let reader = file.storage.open(&file.path)?;
+    let starts = (0..reader.size()).step_by(CHUNK as usize);
+    Ok(starts.map(move |start| {
+        control.check()?;
+        reader.read(start..reader.size().min(start + CHUNK))
+    }))
+}
+
+fn crc32c(file: &Location, control: &Control) -> Result<u32> {
+    chunks(file, control)?.try_fold(0, |sum, chunk| Ok(crc32c::crc32c_append(sum, &chunk?)))
+}
+
+/// A batch ends after this many files, which one page of an HDFS listing holds, or bytes.
+const BATCH: (usize, u64) = (256, 4 << 20);
+
+/// Splits `items` into batches for one thread each. `source` gives an item's source and its size.
+pub fn batches<'a, T>(items: &[T], source: impl Fn(&T) -> (&'a Location, u64)) -> Vec<&[T]> {
+    let (mut batches, mut rest) = (Vec::new(), items);
+    while let Some(first) = rest.first() {
+        let (storage, mut bytes) = (source(first).0, 0);
+        let fits = |item: &&T| {
+            let (place, size) = source(item);
+            bytes += size;
+            bytes <= BATCH.1 && place.shares_storage(storage)
+        };
+        let count = rest.iter().take(BATCH.0).take_while(fits).count();
+        batches.extend(rest.split_off(..count.max(1)));
+    }
+    batches
 }

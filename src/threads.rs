@@ -23,11 +23,27 @@ pub fn thread_count(wanted: Option<usize>, remote: bool) -> usize {
         .clamp(1, 1024)
 }
 
-/// A pool whose one extra thread is for the caller that drives the others.
-pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(threads + 1)
-        .stack_size(8 << 20)
-        .build();
-    pool.map_err(|error| Error::new(ErrorKind::Io, format!("cannot start threads: {error}")))
+/// A pool whose one extra thread is for the caller that drives the others. Under a limit on
+/// threads it is smaller, and leaves room for as many again.
+pub fn thread_pool(mut threads: usize) -> Result<rayon::ThreadPool> {
+    loop {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads + 1)
+            .stack_size(8 << 20);
+        match pool.build() {
+            Ok(pool) => return Ok(pool),
+            Err(error) if threads <= 1 => return Err(cannot_start(error)),
+            Err(_) => threads = (threads / 3).max(1),
+        }
+        // The threads of the failed pool are still ending.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}
+
+pub fn cannot_start(cause: impl std::fmt::Display) -> Error {
+    let advice = "raise ulimit -u or TasksMax, or lower --threads";
+    Error::new(
+        ErrorKind::Io,
+        format!("cannot start threads: {cause}; {advice}"),
+    )
 }

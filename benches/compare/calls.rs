@@ -44,10 +44,8 @@ impl Library {
     }
 
     pub fn survey(&self, path: &str) {
-        let options = SurveyOptions {
-            selection: pack_options(path, path).selection,
-            ..SurveyOptions::default()
-        };
+        let mut options = SurveyOptions::default();
+        options.selection = pack_options(path, path).selection;
         combiner::survey(&options, &self.stores, &self.control).unwrap();
     }
 
@@ -68,21 +66,17 @@ impl Library {
     }
 
     pub fn copy(&self, source: &str, target: &str) {
-        let options = CopyOptions {
-            sources: vec![source.into()],
-            target: target.into(),
-            ..CopyOptions::default()
-        };
+        let mut options = CopyOptions::default();
+        options.sources = vec![source.into()];
+        options.target = target.into();
         let summary = combiner::copy(&options, &self.stores, &self.control);
         assert!(summary.unwrap().succeeded());
     }
 
     /// Delivers what is in `input`, and deletes it.
     pub fn drain(&self, input: &str, output: &str) {
-        let mut options = WatchOptions {
-            pack: pack_options(input, output),
-            ..WatchOptions::default()
-        };
+        let mut options = WatchOptions::default();
+        options.pack = pack_options(input, output);
         options.pack.sources = Some(Sources::Delete);
         (options.pace.once, options.pace.settle) = (true, Duration::ZERO);
         let backlog = combiner::watch(&options, &self.stores, &self.control, &|_| {});

@@ -38,13 +38,15 @@ fn race<'a>(track: &'a Track, job: &str, workload: Workload, formats: FormatOpti
 
 pub fn text(track: &mut Track) {
     let found = FormatOptions::default;
-    let to = |codec| FormatOptions {
-        compress: Some(codec),
-        ..found()
+    let to = |codec| {
+        let mut formats = found();
+        formats.compress = Some(codec);
+        formats
     };
-    let within = |container| FormatOptions {
-        format: Some(container),
-        ..found()
+    let within = |container| {
+        let mut formats = found();
+        formats.format = Some(container);
+        formats
     };
     for (plain, [gzipped, csv, json]) in [
         (TEN, ["ten-gz", "ten-csv", "ten-json"]),

@@ -11,7 +11,10 @@ use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
 use signal_hook::{flag, low_level};
 
-use super::args::Common;
+use super::flags::Common;
+
+/// A scan of this many files leaves much freed memory with the threads that made it.
+const WORTH_TRIMMING: u64 = 250_000;
 
 pub struct Console {
     pub json: bool,
@@ -37,9 +40,17 @@ impl Console {
         let template = "{wide_bar} {bytes}/{total_bytes}  {msg} files  {bytes_per_sec}  {eta} left";
         bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
         let mut control = Control::default();
-        if !bar.is_hidden() {
-            control.on_progress = Some(follow(bar.clone()));
-        }
+        let show = (!bar.is_hidden()).then(|| follow(bar.clone()));
+        control.on_progress = Some(Arc::new(move |progress| {
+            if let Progress::Planned {
+                files: WORTH_TRIMMING..,
+                ..
+            } = progress
+            {
+                super::process::trim_memory();
+            }
+            show.iter().for_each(|show| show(progress));
+        }));
         let console = Self {
             json: common.json,
             quiet: common.quiet,

@@ -78,6 +78,9 @@ pub struct CopyArgs {
     /// How many files to copy at once [default: as many as pay off], or how many maps [default: 20]
     #[arg(short = 'm', long = "threads", value_name = "N")]
     copiers: Option<NonZeroUsize>,
+    /// The most memory for buffers: MB, or a size such as 2g [default: 512]
+    #[arg(long, value_name = "SIZE", value_parser = values::bytes, hide_short_help = true)]
+    memory: Option<u64>,
     /// MB a second for each of -m copiers, or of 20
     #[arg(long, value_name = "SIZE", value_parser = values::bytes)]
     bandwidth: Option<u64>,
@@ -223,27 +226,28 @@ impl CopyArgs {
         let (target, sources) = self.paths.split_last().expect("a path is required");
         let copiers = self.copiers.map(usize::from);
         let engine = self.engine.options(copiers);
-        CopyOptions {
-            sources: sources.to_vec(),
-            source_list: self.list.clone(),
-            target: target.clone(),
-            existing: match (self.update, self.overwrite) {
-                (true, _) => Existing::Update,
-                (_, true) => Existing::Overwrite,
-                _ => Existing::Keep,
-            },
-            delete: self.delete,
-            filters: self.filters.clone(),
-            preserve: self.preserve.unwrap_or_default(),
-            atomic: self.atomic,
-            work_dir: self.tmp.clone(),
-            ignore_unreadable: self.ignore,
-            skip_checksums: self.skipcrccheck,
-            copiers: copiers.filter(|_| engine.is_none()),
-            engine,
-            bandwidth: self.bandwidth,
-            dry_run: self.dry_run,
-        }
+        let mut options = CopyOptions::default();
+        options.sources = sources.to_vec();
+        options.source_list = self.list.clone();
+        options.target = target.clone();
+        options.existing = match (self.update, self.overwrite) {
+            (true, _) => Existing::Update,
+            (_, true) => Existing::Overwrite,
+            _ => Existing::Keep,
+        };
+        options.delete = self.delete;
+        options.filters = self.filters.clone();
+        options.preserve = self.preserve.unwrap_or_default();
+        options.atomic = self.atomic;
+        options.work_dir = self.tmp.clone();
+        options.ignore_unreadable = self.ignore;
+        options.skip_checksums = self.skipcrccheck;
+        options.copiers = copiers.filter(|_| engine.is_none());
+        options.engine = engine;
+        options.bandwidth = self.bandwidth;
+        options.memory = self.memory;
+        options.dry_run = self.dry_run;
+        options
     }
 }
 

@@ -30,10 +30,12 @@ pub struct EngineArgs {
 
 impl EngineArgs {
     pub fn options(&self, maps: Option<usize>) -> Option<MapReduce> {
-        (self.engine == Some(Engine::Mapreduce)).then(|| MapReduce {
-            maps,
-            streaming_jar: self.streaming_jar.clone(),
-            binary: self.node_binary.clone(),
+        (self.engine == Some(Engine::Mapreduce)).then(|| {
+            let mut engine = MapReduce::default();
+            engine.maps = maps;
+            engine.streaming_jar = self.streaming_jar.clone();
+            engine.binary = self.node_binary.clone();
+            engine
         })
     }
 }

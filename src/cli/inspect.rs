@@ -6,8 +6,8 @@ use std::io::Write;
 use clap::Args;
 use combiner::{Error, ErrorKind, ExtractTo, Listed, Result, Stores, show};
 
-use super::args::NameArgs;
 use super::console::{Console, complain};
+use super::flags::NameArgs;
 
 #[derive(Args)]
 pub struct VerifyArgs {

@@ -55,6 +55,9 @@ impl<'a> Log<'a> {
         match &event {
             Event::Committed { .. } => state.last_commit = Some(now),
             Event::Looked(backlog) => {
+                if state.backlogs[watcher].delivered != backlog.delivered {
+                    super::process::release_memory();
+                }
                 state.backlogs[watcher] = *backlog;
                 if state
                     .metrics_written

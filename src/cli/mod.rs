@@ -1,19 +1,19 @@
 //! Flags, progress and summaries. All the work is done through the library's public API.
 
 mod args;
+mod compat;
 mod console;
 mod copy;
 mod dashes;
 mod engine;
-mod flume;
+mod flags;
 mod inspect;
 mod log;
 mod metrics;
 mod pack;
-mod properties;
+mod process;
 mod report;
-mod script;
-mod slurper;
+mod status;
 mod summary;
 mod survey;
 mod values;
@@ -22,16 +22,15 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
-use combiner::{ErrorKind, Result, Stores};
+use combiner::Stores;
 
 use args::{Cli, Command};
+use compat::{flume, slurper};
 use console::Console;
-
-const FAILED: u8 = 1;
-const WRONG_USAGE: u8 = 2;
-const LOCKED: u8 = 3;
+use status::{WRONG_USAGE, exit_status};
 
 pub fn main() -> ExitCode {
+    process::hide_handled_panics();
     let cli = match dashes::rewrite(std::env::args_os(), &Cli::command()) {
         Ok(arguments) => Cli::from_arguments(arguments),
         Err(message) => {
@@ -62,14 +61,4 @@ pub fn main() -> ExitCode {
     };
     console.conclude(&result);
     exit_status(&result).into()
-}
-
-/// `Ok(false)` is a run that went through, with some files failing.
-fn exit_status(result: &Result<bool>) -> u8 {
-    match result.as_ref().map_err(combiner::Error::kind) {
-        Ok(true) => 0,
-        Err(ErrorKind::Usage) => WRONG_USAGE,
-        Err(ErrorKind::Locked) => LOCKED,
-        _ => FAILED,
-    }
 }

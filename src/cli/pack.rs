@@ -6,15 +6,16 @@ use std::time::Instant;
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use combiner::{Codec, Format, FormatOptions, Layout, Oversize, PackOptions, Result, Size};
+use combiner::{Codec, Format, Layout, Oversize, PackOptions, Result, Size};
 use combiner::{SmallBelow, Sources, Stores};
 
-use super::args::{ErrorDirArgs, FilterArgs};
 use super::console::Console;
 use super::engine::EngineArgs;
+use super::flags::{ErrorDirArgs, FilterArgs};
 use super::report::ReportArgs;
+use super::status::exit_status;
 use super::summary::write_summary;
-use super::{exit_status, metrics, values};
+use super::{metrics, values};
 
 #[derive(Args)]
 pub struct PackArgs {
@@ -162,6 +163,9 @@ struct RunArgs {
     /// How many files to work on at once [default: 8 or one per core; 16 with HDFS]
     #[arg(long, value_name = "N", hide_short_help = true)]
     threads: Option<usize>,
+    /// The most memory for buffers and decoding: MB, or a size such as 2g [default: 512]
+    #[arg(long, value_name = "SIZE", value_parser = values::bytes, hide_short_help = true)]
+    memory: Option<u64>,
     /// The most to read, and to write, in a second: MB, or a size such as 512k
     #[arg(long, value_name = "SIZE", value_parser = values::bytes, hide_short_help = true)]
     bandwidth: Option<u64>,
@@ -179,47 +183,45 @@ impl PackArgs {
             running,
             ..
         } = self;
-        PackOptions {
-            selection: self.filter.select(self.paths, self.all),
-            output: self.opath,
-            size: self.size,
-            prefix: outputs.prefix,
-            suffix: outputs.suffix,
-            layout: match (outputs.keep_dirs, outputs.flatten) {
-                (true, _) => Layout::KeepDirs,
-                (_, true) => Layout::Flatten,
-                _ => Layout::Partitions,
-            },
-            group_by: outputs.group_by,
-            ordered: outputs.ordered,
-            oversize: outputs.oversize,
-            formats: FormatOptions {
-                format: formats.format,
-                compress: formats.compress.map(|(codec, _)| codec),
-                level: formats.compress.and_then(|(_, level)| level),
-                header: formats.header,
-                header_lines: formats.header_lines,
-                footer_lines: formats.footer_lines,
-                ragged: formats.ragged,
-                ignore_metadata: formats.ignore_metadata,
-                events: None,
-            },
-            sources: running.sources,
-            error_dir: running.errors.error_dir,
-            in_place: self.in_place,
-            small_below: running.small_below,
-            not_bucketed: running.not_bucketed,
-            not_managed: running.not_managed,
-            overwrite: outputs.overwrite,
-            dry_run: self.dry_run,
-            state_dir: running.state_dir,
-            block_size: self.block_size,
-            replication: self.replication,
-            bandwidth: running.bandwidth,
-            threads: running.threads,
-            engine: self.engine.options(self.maps),
-            batch_files: running.batch_files,
-        }
+        let mut options = PackOptions::default();
+        options.selection = self.filter.select(self.paths, self.all);
+        options.output = self.opath;
+        options.size = self.size;
+        options.prefix = outputs.prefix;
+        options.suffix = outputs.suffix;
+        options.layout = match (outputs.keep_dirs, outputs.flatten) {
+            (true, _) => Layout::KeepDirs,
+            (_, true) => Layout::Flatten,
+            _ => Layout::Partitions,
+        };
+        options.group_by = outputs.group_by;
+        options.ordered = outputs.ordered;
+        options.oversize = outputs.oversize;
+        options.formats.format = formats.format;
+        options.formats.compress = formats.compress.map(|(codec, _)| codec);
+        options.formats.level = formats.compress.and_then(|(_, level)| level);
+        options.formats.header = formats.header;
+        options.formats.header_lines = formats.header_lines;
+        options.formats.footer_lines = formats.footer_lines;
+        options.formats.ragged = formats.ragged;
+        options.formats.ignore_metadata = formats.ignore_metadata;
+        options.sources = running.sources;
+        options.error_dir = running.errors.error_dir;
+        options.in_place = self.in_place;
+        options.small_below = running.small_below;
+        options.not_bucketed = running.not_bucketed;
+        options.not_managed = running.not_managed;
+        options.overwrite = outputs.overwrite;
+        options.dry_run = self.dry_run;
+        options.state_dir = running.state_dir;
+        options.block_size = self.block_size;
+        options.replication = self.replication;
+        options.bandwidth = running.bandwidth;
+        options.threads = running.threads;
+        options.memory = running.memory;
+        options.engine = self.engine.options(self.maps);
+        options.batch_files = running.batch_files;
+        options
     }
 }
 

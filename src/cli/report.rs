@@ -42,11 +42,10 @@ impl ReportArgs {
         let Some(dir) = self.report_dir.clone().filter(|_| !dry_run) else {
             return work(control);
         };
-        let options = ReportOptions {
-            dir,
-            run_id: self.run_id.clone(),
-            database: self.report_database.clone(),
-        };
+        let mut options = ReportOptions::default();
+        options.dir = dir;
+        options.run_id = self.run_id.clone();
+        options.database = self.report_database.clone();
         let (report, mut control) = (Report::create(&options, stores)?, control.clone());
         control.on_file.push(report.listener());
         let (done, finished) = (work(&control), report.finish());

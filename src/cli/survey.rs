@@ -8,8 +8,8 @@ use combiner::{Result, SmallBelow, Stores, Survey, SurveyOptions, show};
 use indicatif::HumanCount;
 use serde::Serialize;
 
-use super::args::FilterArgs;
 use super::console::Console;
+use super::flags::FilterArgs;
 use super::values;
 
 const BAR_WIDTH: u64 = 40;
@@ -40,11 +40,10 @@ struct Report {
 }
 
 pub fn run(args: SurveyArgs, stores: &Stores, console: &Console) -> Result<bool> {
-    let options = SurveyOptions {
-        selection: args.filter.select(args.paths, true),
-        size: args.size,
-        small_below: args.small_below,
-    };
+    let mut options = SurveyOptions::default();
+    options.selection = args.filter.select(args.paths, true);
+    options.size = args.size;
+    options.small_below = args.small_below;
     let survey = combiner::survey(&options, stores, &console.control)?;
     let worthwhile = survey.files_saved > 0 && survey.refusal.is_none();
     let command = worthwhile.then(|| command(&options, &survey));

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
-use combiner::{Clock, Copies, CopyOptions, Existing, Layout, Pace, PackOptions, Result};
+use combiner::{Copies, CopyOptions, Existing, Layout, Pace, PackOptions, Result};
 use combiner::{Error, ErrorKind, Sources, Stores, WatchOptions, show};
 use jiff::tz::TimeZone;
 
-use super::args::ErrorDirArgs;
 use super::console::Console;
+use super::flags::ErrorDirArgs;
 use super::log::Log;
 use super::pack::PackArgs;
 use super::values;
@@ -106,17 +106,15 @@ pub struct CopyWatchArgs {
 
 impl CopyWatchArgs {
     pub fn run(&self, copy: CopyOptions, stores: &Stores, console: &Console) -> Result<bool> {
-        let replace = copy.existing != Existing::Keep;
-        let mut options = WatchOptions {
-            pace: self.common.pace.pace(None, self.folder.poll),
-            copies: Some(Copies {
-                replace,
-                ..Copies::default()
-            }),
-            ..WatchOptions::default()
-        };
+        let mut options = WatchOptions::default();
+        options.pace = self.common.pace.pace(None, self.folder.poll);
+        let mut copies = Copies::default();
+        copies.replace = copy.existing != Existing::Keep;
+        copies.replace_only_copy = copy.existing == Existing::Overwrite;
+        options.copies = Some(copies);
         let pack = &mut options.pack;
         pack.error_dir = self.errors.error_dir.clone();
+        pack.memory = copy.memory;
         pack.bandwidth = copy.total_bandwidth(usize::MAX);
         (pack.selection.paths, pack.selection.recursive) = (copy.sources, true);
         (pack.output, pack.layout) = (Some(copy.target), Layout::KeepDirs);
@@ -145,12 +143,12 @@ impl DaemonArgs {
 impl PaceArgs {
     pub fn pace(&self, max_wait: Option<Duration>, poll: Option<Duration>) -> Pace {
         let usual = Pace::default();
-        Pace {
-            settle: self.settle.unwrap_or(usual.settle),
-            max_wait: max_wait.unwrap_or(usual.max_wait),
-            poll: poll.unwrap_or(usual.poll),
-            once: self.once,
-        }
+        let mut pace = Pace::default();
+        pace.settle = self.settle.unwrap_or(usual.settle);
+        pace.max_wait = max_wait.unwrap_or(usual.max_wait);
+        pace.poll = poll.unwrap_or(usual.poll);
+        pace.once = self.once;
+        pace
     }
 }
 
@@ -185,15 +183,10 @@ pub fn run(mut args: WatchArgs, stores: &Stores, console: &Console) -> Result<bo
         ));
     }
     let metrics_file = args.pack.metrics_file.take();
-    let options = WatchOptions {
-        pack: args.pack.into_options(),
-        pace: args.pace.pace(args.max_wait, args.folder.poll),
-        clock: Clock {
-            zone: args.time_zone,
-            ..Clock::default()
-        },
-        ..WatchOptions::default()
-    };
+    let mut options = WatchOptions::default();
+    options.pack = args.pack.into_options();
+    options.pace = args.pace.pace(args.max_wait, args.folder.poll);
+    options.clock.zone = args.time_zone;
     follow(&options, metrics_file.as_deref(), stores, console)
 }
 

@@ -11,15 +11,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Edits, Kind, Stored};
+use super::{Edits, Kind, Span, Stored};
+use crate::memory::Lease;
 use crate::{Error, ErrorKind, Result};
 
 /// Which part of a source to read, and how.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Reading<'a> {
-    /// The part that no output holds yet, as in [`Piece::span`]; `(0, u64::MAX)` is everything.
+    /// The part that no output holds yet, as in [`Piece::span`].
     /// Its ends are ends of pieces that an earlier run took from this file, which may have grown.
-    pub wanted: (u64, u64),
+    pub wanted: Span,
     /// The source may go to several outputs, so each piece must end where a record ends.
     /// The value is the cap: a longer record can fail the source at once.
     pub cut_under: Option<u64>,
@@ -28,26 +29,33 @@ pub struct Reading<'a> {
     pub growing: bool,
     /// The source is to be removed, so every line of JSON is parsed, and not only the last.
     pub thorough: bool,
-    /// The output is to take the source's place, so only a file that is known to be a run of
-    /// records is taken. Any other is [`Refused`](crate::ErrorKind::Refused).
-    pub in_place: bool,
+    /// Only a file that is known to be a run of records is taken. Any other is
+    /// [`Refused`](crate::ErrorKind::Refused).
+    pub records_only: bool,
     /// A file may be taken even if its content says that a table format wrote it.
     pub not_managed: bool,
     /// What an earlier look at this file found, after [`settle`](super::settle).
     pub known: Option<&'a Kind>,
+    /// Where large pieces and decoding get their memory, if not from a budget of the usual size.
+    pub lease: Option<&'a Arc<Lease>>,
 }
 
 impl Reading<'_> {
     /// All of a closed file that nobody has looked at.
     pub const WHOLE: Self = Self {
-        wanted: (0, u64::MAX),
+        wanted: Span::WHOLE,
         cut_under: None,
         growing: false,
         thorough: false,
-        in_place: false,
+        records_only: false,
         not_managed: true,
         known: None,
+        lease: None,
     };
+
+    pub(super) fn lease(self) -> Arc<Lease> {
+        self.lease.cloned().unwrap_or_else(Lease::by_default)
+    }
 
     /// For formats of which no part can be taken while the file is being written.
     pub(super) fn require_closed(self) -> Result<()> {
@@ -63,6 +71,11 @@ impl Reading<'_> {
 pub trait Source: Send {
     /// The sources that this one may share an output with. A later piece can change it.
     fn kind(&self) -> &Kind;
+
+    /// Whether it is decompressed as it is read, and so takes more room than it does on disk.
+    fn expands(&self) -> bool {
+        false
+    }
 
     /// The merger for outputs whose first source is this one.
     fn merger(&self) -> Result<Arc<dyn Merger>>;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use bytes::{Buf, Bytes};
 
+use super::span::Unit;
 use crate::{Error, Result};
 
 /// How much of a large file is fetched at a time.
@@ -36,6 +37,8 @@ pub struct Stored {
     pub crc: u32,
     /// An unfinished last line was left for a later run.
     pub held_back: bool,
+    /// What the spans of its pieces count.
+    pub unit: Unit,
 }
 
 impl Input {
@@ -103,10 +106,11 @@ impl Input {
     }
 
     /// What [`Source::finish`](super::Source::finish) reports when nothing was held back.
-    pub fn stored(&self) -> Result<Stored> {
+    pub fn stored(&self, unit: Unit) -> Result<Stored> {
         Ok(Stored {
             crc: self.crc()?,
             held_back: false,
+            unit,
         })
     }
 

@@ -1,146 +1,38 @@
 //! What is inside files: recognising formats, joining sources, and taking outputs apart again.
 //!
-//! This module never learns where bytes come from or go. The functions here choose the format;
+//! This module never learns where bytes come from or go. [`dispatch`] chooses the format;
 //! [`contract`] says what each format provides.
 
+mod choices;
 pub mod codec;
 pub mod container;
 mod contract;
+mod dispatch;
 mod input;
 mod kind;
+mod name;
 mod options;
 mod place;
 mod records;
+mod settle;
 mod signature;
+mod span;
 mod text;
 
-use std::ffi::OsStr;
-use std::io::Read;
-use std::path::Path;
-
+pub use choices::{Codec, Format};
 pub use contract::{Assembler, Block, Merger, Out, Piece, Reading, Source};
+pub use dispatch::{
+    check_output, decompressed_name, expands, guess, is_named_compressed, open, restore,
+};
 pub use input::{CHUNK, Input, Stored};
-pub use kind::{Codec, Format, Kind};
+pub use kind::Kind;
+pub use name::Name;
 pub use options::FormatOptions;
 pub use place::{Edits, LineEnd, LineEnds, Place, Utf16};
 pub use records::count as count_records;
-pub use signature::{Signature, settle};
+pub use records::parquet::panic_is_handled;
+pub use settle::settle;
+pub use signature::Signature;
+pub use span::{Span, Unit};
 pub use text::csv::Heading;
-pub use text::events::{EventOptions, EventValue};
-
-use self::text::recognise::Claim;
-use crate::Result;
-
-/// A source's name, for formats that go by it or store it.
-#[derive(Clone, Copy, Debug)]
-pub struct Name<'a> {
-    /// Its directory, relative to the path that was scanned.
-    pub dir: &'a Path,
-    /// Its base name.
-    pub base: &'a OsStr,
-}
-
-/// The kind that a name suggests, for planning. It has no signature.
-pub fn guess(base: &OsStr, options: &FormatOptions) -> Kind {
-    if let Some(events) = &options.events {
-        return events.kind(options);
-    }
-    if let Some(container) = container::kind(options) {
-        return container;
-    }
-    match options.format.or_else(|| records::by_name(base)) {
-        Some(format) if format.merges_records() => Kind::plain(format),
-        _ => Claim::of(base).guess(options),
-    }
-}
-
-/// Whether a file of this name is written decompressed, so that its listed size says little even
-/// though its [guessed](guess) kind is [predictable](Kind::is_predictable).
-pub fn expands(base: &OsStr, options: &FormatOptions) -> bool {
-    options.compress == Some(Codec::None)
-        && (options.format).is_none_or(|format| format != Format::Raw && !format.is_container())
-        && Claim::of(base).codec != Codec::None
-}
-
-/// A compressed file's name without its codec's extension.
-pub fn decompressed_name(base: &OsStr) -> &OsStr {
-    let last = Path::new(base).extension().unwrap_or_default();
-    let is_codec = Claim::of(base).codec != Codec::None
-        && last
-            .as_encoded_bytes()
-            .first()
-            .is_some_and(u8::is_ascii_alphabetic);
-    (Path::new(base).file_stem().filter(|_| is_codec)).unwrap_or(base)
-}
-
-/// Recognises a file from its name and first bytes, and opens it.
-///
-/// [`Refused`](crate::ErrorKind::Refused) means a sound file that is never merged, such as a zip
-/// archive: it is skipped, with the message as the reason, and the run does not fail.
-pub fn open(
-    name: Name,
-    input: Input,
-    options: &FormatOptions,
-    reading: Reading,
-) -> Result<Box<dyn Source>> {
-    if let Some(events) = &options.events {
-        return text::events::open(events, input, options, reading);
-    }
-    if let Some(container) = container::kind(options) {
-        return container::open(container, name, input, options, reading);
-    }
-    let joins_bytes = options.format == Some(Format::Raw);
-    if joins_bytes && !reading.in_place {
-        return text::open(name, input, options, reading);
-    }
-    match records::recognise(name.base, &input, options)? {
-        Some(format) => records::open(format, input, options, reading),
-        None => text::open(name, input, options, reading),
-    }
-}
-
-/// Decodes every record of a finished output. An error [about its content](crate::Error::is_about_content)
-/// means that readers would fail on it.
-pub fn check_output(format: Format, codec: Codec, output: Input) -> Result<()> {
-    if !format.merges_records() && format != Format::Jsonl {
-        return Ok(());
-    }
-    let signature = None;
-    let name = Kind {
-        format,
-        codec,
-        signature,
-    }
-    .extension();
-    let (dir, base) = (Path::new(""), OsStr::new(&name));
-    let reading = Reading {
-        thorough: true,
-        ..Reading::WHOLE
-    };
-    let mut source = open(
-        Name { dir, base },
-        output,
-        &FormatOptions::default(),
-        reading,
-    )?;
-    let merger = source.merger()?;
-    while let Some(piece) = source.next_piece()? {
-        merger.check(&piece)?;
-    }
-    source.finish().map(drop)
-}
-
-/// Calls `each` with the index and the original content of every place in a finished output.
-/// The places are in order of offset. Not for formats that [merge records](Format::merges_records).
-pub fn restore(
-    format: Format,
-    codec: Codec,
-    output: Input,
-    places: &[&Place],
-    each: &mut dyn FnMut(usize, &mut dyn Read) -> Result<()>,
-) -> Result<()> {
-    if format == Format::Sequence {
-        return container::sequence::restore(&output, places, each);
-    }
-    text::restore(codec, output, places, each)
-}
+pub use text::event_options::{EventOptions, EventValue};

@@ -10,6 +10,7 @@ const MOST_LINES: usize = 1000;
 
 /// The user's choices about formats. The default recognises each file and keeps its codec.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct FormatOptions {
     /// Treat every file as this format, or put every file whole into this container.
     pub format: Option<Format>,
@@ -32,6 +33,15 @@ pub struct FormatOptions {
 }
 
 impl FormatOptions {
+    /// About how much a thread needs for its buffers and its codecs' tables.
+    pub(crate) fn memory_per_thread(&self) -> u64 {
+        match (self.compress, self.level) {
+            (Some(Codec::Zstd), Some(10..)) => 64 << 20,
+            (Some(Codec::Bzip2), _) => 16 << 20,
+            _ => 8 << 20,
+        }
+    }
+
     /// Fails with [`Usage`](crate::ErrorKind::Usage) if the choices make no sense together.
     pub fn check(&self) -> Result<()> {
         (self.events.iter()).try_for_each(|events| events.decoder().map(drop))?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-/// What was done to a source on its way in. These fields go into its manifest line.
+/// What was done to a source on its way in. These fields go into its record in the manifest.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edits {
     /// Bytes dropped from its start: a byte-order mark, a header.
@@ -92,12 +92,12 @@ pub struct LineEnds {
 
 impl Edits {
     /// Whether bytes between the edges were changed.
-    pub(super) fn converts(&self) -> bool {
+    pub(crate) fn converts(&self) -> bool {
         self.utf16.is_some() || self.line_ends.is_some()
     }
 
     /// Takes in the edits of the piece that follows in the same output. Returns false if the two
-    /// cannot be told as one, and then each gets a manifest line of its own.
+    /// cannot be told as one, and then each gets a record of its own.
     pub fn absorb(&mut self, next: &Self) -> bool {
         // A converted piece is turned back in memory, so it must stay as small as it is.
         let converted = self.converts() || next.converts();

@@ -9,9 +9,8 @@ use std::sync::Arc;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::Item;
+use super::item::Item;
 use crate::format::Kind;
-use crate::ledger::IfTaken;
 use crate::scan::{File, FileId, Listing};
 use crate::storage::{Access, Attributes, Blocks};
 use crate::{Error, Result, names};
@@ -31,6 +30,18 @@ pub enum Layout {
     KeepDirs,
     /// None.
     Flatten,
+}
+
+/// What to do when an output's name is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum IfTaken {
+    /// Take the next free name.
+    Renumber,
+    /// Replace the file that has it.
+    Replace,
+    /// Do not publish the output.
+    Yield,
 }
 
 /// Where a group's outputs go, and what they inherit.
@@ -121,21 +132,25 @@ fn inherit(group: &mut Group, listing: &Listing) {
 pub struct Grouper {
     layout: Layout,
     group_by: Option<Regex>,
-    in_place: bool,
+    /// Whether outputs take their sources' directory, extension and access.
+    inherits: bool,
+    /// The directory below the root in which all outputs lie.
+    pub base: PathBuf,
     pub router: Option<Router>,
 }
 
 impl Grouper {
-    pub fn new(layout: Layout, group_by: Option<&str>, in_place: bool) -> Result<Self> {
+    pub fn new(layout: Layout, group_by: Option<&str>, inherits: bool) -> Result<Self> {
         let invalid = |why: &dyn std::fmt::Display| Error::usage(format!("--group-by: {why}"));
         let group_by = (group_by.map(Regex::new).transpose()).map_err(|error| invalid(&error))?;
         if (group_by.as_ref()).is_some_and(|regex| regex.captures_len() == 1) {
             return Err(invalid(&"the regex needs a (capture) to group by"));
         }
         Ok(Self {
-            layout: if in_place { Layout::KeepDirs } else { layout },
+            layout: if inherits { Layout::KeepDirs } else { layout },
             group_by,
-            in_place,
+            inherits,
+            base: PathBuf::new(),
             router: None,
         })
     }
@@ -178,7 +193,7 @@ impl Grouper {
             }
             last = index.map(|index| (item.file, index));
         }
-        if self.in_place {
+        if self.inherits {
             groups.iter_mut().for_each(|group| inherit(group, listing));
         }
         (groups, unmatched)
@@ -189,7 +204,7 @@ impl Grouper {
         let alike =
             || a.access == b.access && names::extension(&a.name) == names::extension(&b.name);
         let by_dir = self.group_by.is_none() && self.router.is_none();
-        a.dir == b.dir && by_dir && (!self.in_place || alike())
+        a.dir == b.dir && by_dir && (!self.inherits || alike())
     }
 
     /// Where the outputs of the source directory `relative` go.
@@ -215,22 +230,20 @@ impl Grouper {
                 Some(parts.collect::<Vec<_>>().join(&b'/'))
             }
         };
-        let inherits = || {
+        let inherited = || {
             (
                 names::without_inner_codec(names::extension(&file.name)).to_owned(),
                 file.access.clone(),
             )
         };
         let route = self.router.as_ref().map(|route| route(listing, id));
-        let above = route.as_ref().map(|route| &*route.dir);
+        let above = route.as_ref().map_or(&self.base, |route| &route.dir);
         Some(Target {
-            dir: (above.into_iter().chain([self.target_dir(relative)]))
-                .flatten()
-                .collect(),
+            dir: above.iter().chain(self.target_dir(relative)).collect(),
             exact: route.as_ref().and_then(|route| route.exact.clone()),
             affixes: route.and_then(|route| route.affixes),
             capture,
-            inherits: self.in_place.then(inherits),
+            inherits: self.inherits.then(inherited),
             replication: None,
             preserved: None,
         })

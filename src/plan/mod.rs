@@ -3,6 +3,7 @@
 mod bins;
 mod compaction;
 mod group;
+mod item;
 #[cfg(test)]
 mod tests;
 
@@ -11,10 +12,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use compaction::worth_compacting;
-pub use group::{Group, Grouper, Layout, Route, Router, Target};
+pub use group::{Group, Grouper, IfTaken, Layout, Route, Router, Target};
+pub use item::Item;
 
 use crate::format::{Format, Kind};
-use crate::scan::{FileId, Listing};
+use crate::scan::Listing;
 use bins::{Bin, Packing, Sizes};
 
 /// How many outputs files of these sizes make, at best.
@@ -27,31 +29,6 @@ pub fn fewest_outputs(sizes: &[u64], cap: u64) -> u64 {
 const TERMINATOR: u64 = 2;
 /// Files of no more than this together may be only headers.
 const SLIGHT: u64 = 64 << 10;
-
-/// A source, or the part of it that no output holds yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Item {
-    pub file: FileId,
-    /// As [`Reading::wanted`](crate::format::Reading::wanted).
-    pub wanted: (u64, u64),
-}
-
-impl Item {
-    pub fn whole(file: FileId) -> Self {
-        let wanted = (0, u64::MAX);
-        Self { file, wanted }
-    }
-
-    pub fn is_whole(&self) -> bool {
-        *self == Self::whole(self.file)
-    }
-
-    /// Exact for plain files, and an estimate for the rest.
-    pub fn size(&self, listing: &Listing) -> u64 {
-        let size = listing.file(self.file).version.size;
-        self.wanted.1.min(size).saturating_sub(self.wanted.0)
-    }
-}
 
 /// Sources to write in order. Tasks do not depend on each other.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

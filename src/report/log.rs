@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::sync::{Arc, Mutex};
 
-use super::shelf::Shelf;
+use super::dir::ReportDir;
 use crate::storage::Stores;
 use crate::{FileEvent, FileListener, FileStatus, Result, names, show};
 
@@ -14,7 +14,7 @@ const BYTES_A_FILE: usize = 32 << 20;
 pub struct Log(Arc<Mutex<Lines>>);
 
 struct Lines {
-    shelf: Shelf,
+    output: ReportDir,
     verbose: bool,
     text: String,
 }
@@ -22,10 +22,10 @@ struct Lines {
 impl Log {
     /// A log in `dir`. A `verbose` one also has the files that were copied.
     pub fn create(dir: impl AsRef<OsStr>, verbose: bool, stores: &Stores) -> Result<Self> {
-        let (shelf, text) = (Shelf::new(stores.locate(dir)?), String::new());
-        shelf.dir.create_durably()?;
+        let (output, text) = (ReportDir::new(stores.locate(dir)?), String::new());
+        output.dir.create_durably()?;
         let lines = Lines {
-            shelf,
+            output,
             verbose,
             text,
         };
@@ -42,7 +42,7 @@ impl Log {
     pub fn finish(self) -> Result<()> {
         let lines = &mut *self.0.lock().unwrap();
         lines.flush();
-        lines.shelf.outcome()
+        lines.output.outcome()
     }
 }
 
@@ -63,7 +63,7 @@ impl Lines {
             FileStatus::Failed => format!("FAIL: {file} - {reason}\n"),
             _ => return,
         };
-        self.shelf.admit(event);
+        self.output.admit(event);
         if self.text.len() >= BYTES_A_FILE {
             self.flush();
         }
@@ -72,6 +72,6 @@ impl Lines {
     fn flush(&mut self) {
         let name = format!("part-m-{}", names::fresh_id());
         let text = std::mem::take(&mut self.text).into_bytes();
-        self.shelf.put_or_remember(name.as_ref(), Ok(text));
+        self.output.put_or_remember(name.as_ref(), Ok(text));
     }
 }

@@ -1,7 +1,7 @@
 //! A run's account of every file: two tables that Hive can query, and DistCp's log.
 
+mod dir;
 mod log;
-mod shelf;
 mod sql;
 mod table;
 
@@ -14,7 +14,7 @@ pub use log::Log;
 
 use crate::storage::Stores;
 use crate::{FileEvent, FileListener, FileStatus, Result, show};
-use shelf::Shelf;
+use dir::ReportDir;
 use sql::Partition;
 use table::{Cell, Kind, Table};
 
@@ -42,6 +42,7 @@ const ROWS_A_FILE: usize = 200_000;
 
 /// Where a [`Report`] goes.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct ReportOptions {
     /// The directory of the tables, which many runs share.
     pub dir: OsString,
@@ -59,7 +60,7 @@ pub struct ReportOptions {
 pub struct Report(Arc<Mutex<Tables>>);
 
 struct Tables {
-    shelf: Shelf,
+    output: ReportDir,
     partition: Partition,
     started: i64,
     plan: Table,
@@ -72,17 +73,17 @@ impl Report {
         let now = Timestamp::now();
         let by_time = || now.strftime("%Y%m%dT%H%M%S%.3fZ").to_string();
         let partition = Partition::new(options.run_id.clone().unwrap_or_else(by_time))?;
-        let shelf = Shelf::new(stores.locate(&options.dir)?);
+        let output = ReportDir::new(stores.locate(&options.dir)?);
         let plan = Table::new("data_copy_stage1", PLAN);
         let results = Table::new("data_copy_stage2", RESULTS);
         let database = options.database.as_deref();
-        let script = sql::script(&shelf.dir, database, &partition, [&plan, &results])?;
-        shelf.put(partition.script().as_ref(), script.into_bytes())?;
+        let script = sql::script(&output.dir, database, &partition, [&plan, &results])?;
+        output.put(partition.script().as_ref(), script.into_bytes())?;
         for table in [&plan, &results] {
-            shelf.dir.join(partition.dir(table)).create_durably()?;
+            output.dir.join(partition.dir(table)).create_durably()?;
         }
         Ok(Self(Arc::new(Mutex::new(Tables {
-            shelf,
+            output,
             partition,
             started: now.as_millisecond(),
             plan,
@@ -100,13 +101,13 @@ impl Report {
     pub fn finish(self) -> Result<()> {
         let tables = &mut *self.0.lock().unwrap();
         tables.flush(1, 1);
-        tables.shelf.outcome()
+        tables.output.outcome()
     }
 }
 
 impl Tables {
     fn add(&mut self, event: &FileEvent) {
-        self.shelf.admit(event);
+        self.output.admit(event);
         let text = |file: &crate::storage::Location| match file.uri().into_string() {
             Ok(uri) => uri,
             Err(uri) => show::name(uri),
@@ -144,7 +145,7 @@ impl Tables {
             if table.rows() >= enough {
                 let name = format!("part-{}.parquet", crate::names::fresh_id());
                 let path = self.partition.dir(table).join(name);
-                self.shelf.put_or_remember(&path, table.take_as_parquet());
+                self.output.put_or_remember(&path, table.take_as_parquet());
             }
         }
     }

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 
 use serde::Deserialize;
 
-use super::indexes;
+use super::index_files;
 use crate::Result;
 use crate::storage::Location;
 
@@ -35,7 +35,7 @@ impl Commits {
             started.extend(name.strip_prefix("_started_").map(String::from));
             // A marker that is still being written commits nothing.
             if let Some(id) = name.strip_prefix("_committed_")
-                && let Ok(commit) = serde_json::from_slice::<Commit>(&indexes::content(marker)?)
+                && let Ok(commit) = serde_json::from_slice::<Commit>(&index_files::content(marker)?)
             {
                 removed.extend(commit.removed);
                 committed.push(id.to_owned());

@@ -9,12 +9,14 @@ use jiff::Timestamp;
 use regex::RegexSet;
 
 use crate::names::{is_hidden, is_hidden_dir};
+use crate::outcome::Reason;
 use crate::{Error, Result, show};
 
 const UNFINISHED: [&str; 5] = ["._COPYING_", ".tmp", ".inprogress", ".part", ".filepart"];
 
 /// Which files a command works on.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Selection {
     /// Directories, files or globs, as local paths or URIs.
     pub paths: Vec<OsString>,
@@ -109,8 +111,6 @@ pub struct Filter {
     newest: i128,
     oldest: i128,
     pub recursive: bool,
-    /// Whether every file's ACL must be known.
-    pub acls: bool,
     /// Whether to fill [`Listing::extras`](super::Listing::extras).
     pub extras: bool,
     /// Whether to fill [`Listing::passed_over`](super::Listing::passed_over).
@@ -138,7 +138,6 @@ impl Filter {
             exclude: NameSet::new(&selection.exclude)?,
             hidden: selection.hidden,
             recursive: selection.recursive,
-            acls: false,
             extras: false,
             names_skipped: false,
             ledgers: false,
@@ -170,7 +169,7 @@ impl Filter {
     }
 
     /// Why a matching name is skipped, if it is. `glob` is the one from the path that found it.
-    pub fn objection(&self, name: &OsStr, glob: Option<&NameSet>) -> Option<&'static str> {
+    pub fn objection(&self, name: &OsStr, glob: Option<&NameSet>) -> Option<Reason> {
         let sets = || [Some(&self.names), glob].into_iter().flatten();
         if self.hidden {
             return None;
@@ -178,22 +177,22 @@ impl Filter {
         if sets().all(|set| set.hides(name)) {
             return Some(
                 match name == "_SUCCESS" || crate::names::sidecar_owner(name).is_some() {
-                    true => "Hadoop's _SUCCESS or checksum file",
-                    false => "hidden name (--hidden takes it)",
+                    true => Reason::HadoopMarker,
+                    false => Reason::Hidden,
                 },
             );
         }
         let mut suffixes = UNFINISHED.iter();
         let suffix = suffixes.find(|suffix| name.as_bytes().ends_with(suffix.as_bytes()))?;
         let asked = sets().any(|set| set.spells_out(name, |glob| glob.ends_with(&suffix[1..])));
-        (!asked).then_some("unfinished upload (--hidden takes it)")
+        (!asked).then_some(Reason::UnfinishedUpload)
     }
 
     /// Why a file last modified at `mtime` is skipped, if it is.
-    pub fn age_objection(&self, mtime: i64) -> Option<&'static str> {
+    pub fn age_objection(&self, mtime: i64) -> Option<Reason> {
         match i128::from(mtime) {
-            mtime if mtime > self.newest => Some("younger than --min-age"),
-            mtime if mtime < self.oldest => Some("older than --max-age"),
+            mtime if mtime > self.newest => Some(Reason::TooYoung),
+            mtime if mtime < self.oldest => Some(Reason::TooOld),
             _ => None,
         }
     }

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::signs::Sign;
+use crate::outcome::Reason;
 use crate::storage::{Access, Blocks, FileRef, Location, Version};
 use crate::{Error, FileEvent, FileStatus};
 
@@ -19,9 +21,9 @@ pub struct Listing {
     /// The selected files, in natural path order.
     pub files: Vec<File>,
     /// How many matching files were skipped, by reason.
-    pub skipped: BTreeMap<&'static str, u64>,
+    pub skipped: BTreeMap<Reason, u64>,
     /// Which those were, if the filter asks.
-    pub passed_over: Vec<(Location, &'static str)>,
+    pub passed_over: Vec<(Location, Reason)>,
     /// Block layout and access time by [`File::dir`] and [`Version::id`], if the filter asks.
     pub extras: HashMap<(u32, u64), (Blocks, i64)>,
     /// Matching files that could not be examined.
@@ -52,6 +54,7 @@ pub struct Dir {
     pub relative: PathBuf,
 }
 
+#[derive(Clone)]
 pub struct File {
     /// Its directory's index in [`Listing::dirs`].
     pub dir: u32,
@@ -86,6 +89,19 @@ impl Listing {
             version: file.version,
             rank: file.rank,
         }
+    }
+
+    /// How long to wait before reading, so that any later change to a file gets a new time stamp.
+    /// Within one tick of the file system's clock, a rewrite would go unnoticed for good.
+    pub fn until_next_tick(&self) -> Duration {
+        let newest = self.files.iter().map(|file| file.version.ctime).max();
+        let newest = newest.unwrap_or(0);
+        let tick: i64 = match newest % 1_000_000_000 {
+            0 => 2_010_000_000,
+            _ => 10_000_000,
+        };
+        let age = jiff::Timestamp::now().as_nanosecond() - i128::from(newest);
+        Duration::from_nanos((i128::from(tick) - age).clamp(0, tick.into()) as u64)
     }
 
     pub fn ids(&self) -> std::ops::Range<FileId> {

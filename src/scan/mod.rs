@@ -2,7 +2,8 @@
 
 mod databricks;
 mod filter;
-mod indexes;
+mod index;
+mod index_files;
 mod listing;
 mod natural;
 pub mod protected;
@@ -14,6 +15,7 @@ mod visit;
 mod walk;
 
 pub use filter::{Filter, NameSet, Selection};
+pub use index::Index;
 pub use listing::{Dir, File, FileId, Listing};
 pub use roots::Root;
 pub use section::{Section, count};

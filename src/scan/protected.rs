@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 use rayon::prelude::*;
 use regex::bytes::Regex;
 
-use super::indexes::{self, Mentions};
+use super::index_files::{self, Mentions};
 use super::signs::Sign;
 use super::{FileId, Listing, Root, databricks, tables};
 use crate::storage::{FileKind, Location};
@@ -190,7 +190,7 @@ impl Guard {
                     }
                     markers.push(entry);
                 }
-                Sign::Manifests => indexes.extend(indexes::files_below(&entry)?),
+                Sign::Manifests => indexes.extend(index_files::files_below(&entry)?),
                 Sign::Index | Sign::Manifest => {
                     if entry.path.ends_with("index") && has_sibling("data")? {
                         let both = ["index", "data"].into_iter();
@@ -207,7 +207,7 @@ impl Guard {
             let protection = no_data("replaced or not committed, by Databricks' markers beside it");
             guard.commits = Some((databricks::Commits::read(&markers)?, protection));
         }
-        guard.mentions = indexes::read(indexes)?;
+        guard.mentions = index_files::read(indexes)?;
         Ok(guard)
     }
 

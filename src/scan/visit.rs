@@ -6,13 +6,15 @@ use std::sync::{Arc, Mutex};
 
 use super::roots::Pick;
 use super::signs::Sign;
-use super::walk::Walk;
-use super::{File, NameSet, tables};
+use super::{File, Filter, Listing, NameSet, tables};
+use crate::outcome::Reason;
 use crate::storage::{Access, DirEntry, FileKind, Location, Visitor, Writer};
 use crate::{Result, names};
 
 pub struct Visit<'a> {
-    pub walk: &'a Walk<'a>,
+    pub filter: &'a Filter,
+    /// The listing that all directories share.
+    pub listing: &'a Mutex<Listing>,
     pub dir: &'a Location,
     pub index: u32,
     pub pick: &'a Pick,
@@ -29,11 +31,7 @@ pub struct Contents {
 
 impl Visitor for Visit<'_> {
     fn wants(&self, name: &OsStr) -> bool {
-        self.glob().is_none_or(|glob| glob.has(name)) && self.walk.filter.matches(name)
-    }
-
-    fn wants_acls(&self) -> bool {
-        self.walk.filter.acls
+        self.glob().is_none_or(|glob| glob.has(name)) && self.filter.matches(name)
     }
 
     fn found(&self, entries: Vec<DirEntry>) {
@@ -44,7 +42,7 @@ impl Visitor for Visit<'_> {
             }
             if let Some(sign) = Sign::of(&entry.name, entry.kind == FileKind::Dir) {
                 let found = (sign, self.dir.join(&entry.name));
-                self.walk.note(|listing| listing.signs.push(found));
+                self.note(|listing| listing.signs.push(found));
             }
             if entry.kind == FileKind::Dir {
                 self.take_dir(entry.name, contents);
@@ -56,6 +54,10 @@ impl Visitor for Visit<'_> {
 }
 
 impl Visit<'_> {
+    fn note(&self, change: impl FnOnce(&mut Listing)) {
+        change(&mut self.listing.lock().unwrap());
+    }
+
     fn glob(&self) -> Option<&NameSet> {
         match self.pick {
             Pick::Matching(glob) => Some(glob),
@@ -88,19 +90,18 @@ impl Visit<'_> {
     fn is_bookkeeping(&self, name: &OsStr, contents: &mut Contents) -> bool {
         let here = || self.dir.join(name);
         if tables::is_marker(name) {
-            self.walk.note(|listing| listing.table_markers.push(here()));
+            self.note(|listing| listing.table_markers.push(here()));
         }
         if name == names::LEDGER {
-            (self.walk).note(|listing| listing.ledgers.push(self.dir.clone()));
-            return !self.walk.filter.ledgers;
+            self.note(|listing| listing.ledgers.push(self.dir.clone()));
+            return !self.filter.ledgers;
         } else if names::is_claim(name) {
-            self.walk.note(|listing| listing.claims.push(here()));
+            self.note(|listing| listing.claims.push(here()));
         } else if names::is_staged(name) {
-            self.walk.note(|listing| listing.staged.push(here()));
+            self.note(|listing| listing.staged.push(here()));
         } else {
             if name == "_SUCCESS" {
-                self.walk
-                    .note(|listing| listing.dataset_sign = Some(here()));
+                self.note(|listing| listing.dataset_sign = Some(here()));
             }
             (contents.sidecars).extend(names::sidecar_owner(name).map(OsStr::to_owned));
             return false;
@@ -109,27 +110,27 @@ impl Visit<'_> {
     }
 
     fn take_dir(&self, name: OsString, contents: &mut Contents) {
-        let filter = self.walk.filter;
+        let filter = self.filter;
         if names::is_partition(&name) {
-            (self.walk).note(|listing| listing.dataset_sign = Some(self.dir.join(&name)));
+            self.note(|listing| listing.dataset_sign = Some(self.dir.join(&name)));
         }
         if filter.excludes(&name) || self.glob().is_some_and(|glob| !glob.has(&name)) {
             return;
         }
         if filter.hides_dir(&name, self.glob()) {
-            self.walk.note(|listing| listing.hidden_dirs += 1);
+            self.note(|listing| listing.hidden_dirs += 1);
         } else if filter.recursive || self.glob().is_some() {
             contents.subdirs.push(name);
         } else {
-            self.walk.note(|listing| listing.unvisited_dirs += 1);
+            self.note(|listing| listing.unvisited_dirs += 1);
         }
     }
 
     fn take_file(&self, entry: DirEntry, contents: &mut Contents) {
-        let filter = self.walk.filter;
-        let skip = |reason| {
-            self.walk.note(|listing| {
-                *listing.skipped.entry(reason).or_default() += 1;
+        let filter = self.filter;
+        let skip = |reason: Reason| {
+            self.note(|listing| {
+                *listing.skipped.entry(reason.clone()).or_default() += 1;
                 let named = || (self.dir.join(&entry.name), reason);
                 listing.passed_over.extend(filter.names_skipped.then(named));
             })
@@ -143,20 +144,20 @@ impl Visit<'_> {
             (_, FileKind::File, Some(Ok(stat))) => stat,
             (_, FileKind::File, Some(Err(error))) => {
                 let file = self.dir.join(entry.name);
-                return self.walk.note(|listing| listing.failed.push((file, error)));
+                return self.note(|listing| listing.failed.push((file, error)));
             }
-            (_, FileKind::Symlink, _) => return skip("symbolic link"),
-            _ => return skip("not a regular file"),
+            (_, FileKind::Symlink, _) => return skip(Reason::Symlink),
+            _ => return skip(Reason::SpecialFile),
         };
         if stat.writer == Writer::Active {
-            return skip("open for writing; left for later");
+            return skip(Reason::Open);
         }
         if let Some(reason) = filter.age_objection(stat.version.mtime) {
             return skip(reason);
         }
         if filter.extras {
             let extra = ((self.index, stat.version.id), (stat.blocks, stat.atime));
-            self.walk.note(|listing| listing.extras.extend([extra]));
+            self.note(|listing| listing.extras.extend([extra]));
         }
         let mut recent = contents.accesses.iter().rev().take(8);
         let known = recent.find(|access| ***access == stat.access).cloned();

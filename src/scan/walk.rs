@@ -47,6 +47,7 @@ pub(super) fn walk(
         mode,
         filter,
         control,
+        listing: Mutex::default(),
         found: Mutex::default(),
     };
     rayon::scope(|scope| {
@@ -56,15 +57,12 @@ pub(super) fn walk(
     });
     control.check()?;
     let found = walk.found.into_inner().unwrap();
-    let mut listing = found.listing;
+    let mut listing = walk.listing.into_inner().unwrap();
     let unreachable = |(_, error): &&(Location, crate::Error)| error.is(ErrorKind::Unavailable);
     if let Some((_, error)) = listing.unlisted.iter().find(unreachable) {
         return Err(error.clone());
     }
     listing.files = in_order(found.stretches, &listing.dirs, starts.len() > 1);
-    if listing.files.len() >= WORTH_TRIMMING {
-        crate::storage::trim_memory();
-    }
     let mut bases = HashMap::new();
     for dir in &mut listing.dirs {
         let base = bases.entry(dir.location.storage.traits().uri.clone());
@@ -82,9 +80,6 @@ fn shared_base<'a>(roots: &'a [Root], dir: &Location) -> &'a Path {
     let shared = bases.map(|root| root.base.path.as_path()).reduce(common);
     shared.unwrap_or(Path::new("/"))
 }
-
-/// From this many files on, the directories' own lists leave much freed memory behind.
-const WORTH_TRIMMING: usize = 250_000;
 
 /// Files of one directory that no subdirectory sorts between, under the URI of the first.
 type Stretch = (PathBuf, Vec<File>);
@@ -105,16 +100,16 @@ fn in_order(mut stretches: Vec<Stretch>, dirs: &[Dir], may_overlap: bool) -> Vec
     files
 }
 
-pub(super) struct Walk<'a> {
+struct Walk<'a> {
     mode: Mode,
-    pub filter: &'a Filter,
+    filter: &'a Filter,
     control: &'a Control,
+    listing: Mutex<Listing>,
     found: Mutex<Found>,
 }
 
 #[derive(Default)]
 struct Found {
-    listing: Listing,
     stretches: Vec<Stretch>,
     counted: Vec<Counted>,
     /// Each directory's index, and whether all of it has been taken.
@@ -127,7 +122,8 @@ impl<'a> Walk<'a> {
             return;
         };
         let visit = Visit {
-            walk: self,
+            filter: self.filter,
+            listing: &self.listing,
             dir: &dir,
             index,
             pick,
@@ -141,7 +137,7 @@ impl<'a> Walk<'a> {
         }
         match listed {
             Err(error) if !error.is(ErrorKind::NotFound) => {
-                return self.note(|listing| listing.unlisted.push((dir, error)));
+                return self.listing.lock().unwrap().unlisted.push((dir, error));
             }
             _ => {}
         }
@@ -176,17 +172,14 @@ impl<'a> Walk<'a> {
     /// The directory's index, unless there is nothing more to do in it.
     fn enter(&self, dir: &Location, pick: &Pick) -> Option<u32> {
         self.control.check().ok()?;
-        let Found { listing, seen, .. } = &mut *self.found.lock().unwrap();
+        let seen = &mut self.found.lock().unwrap().seen;
         let (index, done) = seen.entry(dir.uri()).or_insert_with(|| {
             let (location, relative) = (dir.clone(), PathBuf::new());
+            let mut listing = self.listing.lock().unwrap();
             listing.dirs.push(Dir { location, relative });
             (listing.dirs.len() as u32 - 1, false)
         });
         let repeated = matches!(pick, Pick::Everything) && std::mem::replace(done, true);
         (!repeated).then_some(*index)
-    }
-
-    pub fn note(&self, note: impl FnOnce(&mut Listing)) {
-        note(&mut self.found.lock().unwrap().listing);
     }
 }

@@ -16,26 +16,8 @@ const PAGE: usize = 4096;
 
 static IDLE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
-/// Gives the idle buffers back to the system, and what else the allocator has kept for later.
-pub fn release_memory() {
+pub fn drop_idle_buffers() {
     IDLE.lock().unwrap().clear();
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: they take only integers.
-    unsafe {
-        // glibc raises these from 128 KB as it sees large blocks, and each thread then keeps more.
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 128 << 10);
-    }
-    trim_memory();
-}
-
-/// Gives freed pages back to the system. glibc keeps them for the thread that first used them.
-pub fn trim_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes no pointer, and frees only what the allocator holds as unused.
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }
 
 /// Bytes to be overwritten; they may hold anything at first.

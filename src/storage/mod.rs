@@ -22,7 +22,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use buffer::{release_memory, trim_memory};
+pub(crate) use buffer::drop_idle_buffers;
 pub use hdfs::HdfsOptions;
 pub use location::Location;
 pub use stat::{Access, Blocks, FileKind, Principal, Stat, Version, Writer};
@@ -77,6 +77,11 @@ pub trait Storage: Send + Sync {
     /// Whether files created in `dir` could be given this owner and group.
     fn can_assign(&self, dir: &Path, access: &Access) -> Result<bool>;
 
+    /// The permission bits, `0o7` at most, that every entry of an [ACL](Access::acl) grants.
+    fn granted_by_all(&self, _acl: &[u8]) -> u32 {
+        0
+    }
+
     /// Creates `dir` and its missing parents.
     fn create_dirs(&self, dir: &Path) -> Result<()>;
 
@@ -126,12 +131,6 @@ pub struct Traits {
 pub trait Visitor: Sync {
     /// Whether the regular file `name` is worth a [`Stat`].
     fn wants(&self, name: &OsStr) -> bool;
-
-    /// Whether ACLs are needed of all wanted files. Otherwise a backend may leave out those of
-    /// files that everyone can read.
-    fn wants_acls(&self) -> bool {
-        false
-    }
 
     /// Takes some of the entries.
     fn found(&self, entries: Vec<DirEntry>);

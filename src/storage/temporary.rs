@@ -17,6 +17,16 @@ impl Temporary {
         Self::new(dir.join(names::staged(&names::fresh_id())))
     }
 
+    /// A place where no file is, in a plan.
+    pub fn planned(location: Location) -> Self {
+        Self(location, false)
+    }
+
+    /// Hands the duty of removing the file to the result.
+    pub fn take(&mut self) -> Self {
+        Self(self.0.clone(), std::mem::take(&mut self.1))
+    }
+
     /// From now on the file is the caller's to remove.
     pub fn keep(&mut self) {
         self.1 = false;

@@ -9,20 +9,18 @@ use crate::intercept::{Fault, Verdict, intercepted};
 use crate::*;
 
 fn mirroring(s: &Scratch) -> CopyOptions {
-    CopyOptions {
-        existing: Existing::Update,
-        delete: true,
-        ..plain(s)
-    }
+    let mut options = plain(s);
+    options.existing = Existing::Update;
+    options.delete = true;
+    options
 }
 
 fn plain(s: &Scratch) -> CopyOptions {
-    CopyOptions {
-        sources: vec![s.path("d").into()],
-        target: s.path("T").into(),
-        copiers: Some(1),
-        ..CopyOptions::default()
-    }
+    let mut options = CopyOptions::default();
+    options.sources = vec![s.path("d").into()];
+    options.target = s.path("T").into();
+    options.copiers = Some(1);
+    options
 }
 
 fn copy_with(
@@ -68,10 +66,8 @@ fn after_any_fault_files_are_old_or_new_and_a_rerun_finishes() {
 #[test]
 fn after_any_fault_an_atomic_target_is_absent_or_complete() {
     sweep(|s, stores, case| {
-        let options = CopyOptions {
-            atomic: true,
-            ..plain(s)
-        };
+        let mut options = plain(s);
+        options.atomic = true;
         let _ = combiner::copy(&options, stores, &Control::default());
         if !s.path("T").exists() {
             copy_with(&options, |_, _| Verdict::Pass).expect(case);
@@ -97,10 +93,8 @@ fn delete_removes_nothing_if_a_source_cannot_be_listed() {
 fn an_unreadable_source_stops_no_other_and_i_excuses_it() {
     for ignore_unreadable in [false, true] {
         let s = sample();
-        let options = CopyOptions {
-            ignore_unreadable,
-            ..plain(&s)
-        };
+        let mut options = plain(&s);
+        options.ignore_unreadable = ignore_unreadable;
         let summary = copy_with(&options, |call, path| match call {
             "read" | "open" if path.ends_with("d/x") => Verdict::Fail,
             _ => Verdict::Pass,

@@ -81,7 +81,7 @@ fn a_killed_drivers_shards_are_not_done_again_and_its_job_does_no_harm() {
     assert_eq!(site.cluster.fs(&["-stat", "%a", &spool]), "700\n");
     let outputs_of = |done: &String| {
         let receipts: serde_json::Value = serde_json::from_slice(&site.cluster.read(done)).unwrap();
-        let id = receipts[0]["units"][0]["outputs"][0]["id"]
+        let id = receipts[0]["results"][0]["outputs"][0]["id"]
             .as_str()
             .unwrap();
         format!("{}/out/.cmb-{id}.new", site.dir)

@@ -3,26 +3,15 @@
 use std::io::{Read, Write};
 
 use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
-use serde_json::Value;
 
 use crate::cluster::Cluster;
 use crate::site::{IN_CLIENT, ON_YARN, Site};
 
-/// The manifests' outputs and sources, without the outputs' ids.
-fn manifest(site: &Site, dir: &str) -> Vec<Value> {
-    let files = site.local.tree(format!("{}/.combiner", site.download(dir)));
-    let manifests =
-        (files.iter()).filter(|(name, _)| name.extension().is_some_and(|e| e == "jsonl"));
-    let lines = manifests.flat_map(|(_, text)| str::from_utf8(text).unwrap().lines());
-    let without_id = |line: &str| {
-        let mut line: Value = serde_json::from_str(line).unwrap();
-        if line.get("output").is_some() {
-            line["id"].take();
-        }
-        line
-    };
-    let is_record = |line: &Value| line.get("crc32").is_some() || line.get("dir").is_some();
-    lines.map(without_id).filter(is_record).collect()
+/// Which source is where, with its checksum.
+fn manifest(site: &Site, dir: &str) -> String {
+    let listed = site.run(&format!("ls @/{dir} --json")).exits(0).stdout;
+    assert!(listed.contains("crc32"), "{listed}");
+    listed
 }
 
 #[test]

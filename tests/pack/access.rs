@@ -31,6 +31,8 @@ fn a_closed_directory_counts_as_closed_files() {
 #[ignore = "needs root, setfacl and setpriv"]
 fn as_root_group_access_is_kept_only_for_the_same_people() {
     assert_eq!(modes("chmod 640 in/a in/sub/b; chgrp 1 in/a"), "600 600 ");
+    assert_eq!(modes("setfacl -m u:1:- in/a"), "600 600 ");
+    assert_eq!(modes("setfacl -m u:1:- in/sub"), "600 600 ");
     assert_eq!(modes("chmod 600 in/a; setfacl -m u:1:r in/a"), "600 600 ");
     let s = with_files(&[("in/a", "a\n")]);
     let script = "chgrp 7 in/a; chmod 640 in/a; mkdir out; setfacl -dm u:1:r out
@@ -100,5 +102,26 @@ fn as_root_a_closed_target_directory_holds_up_only_its_own_sources() {
         let ran = s.shell(&format!("{user} ./combiner {job} {target}"));
         ran.exits(1).says("k=1/a").says("Permission denied");
         assert_eq!(s.lines(target), ["b"]);
+    }
+}
+
+#[test]
+fn files_that_leave_a_closed_directory_stay_closed() {
+    // With `sub` there already, it is the files that are closed.
+    for (setup, closed) in [
+        ("true", "done/sub bad/sub"),
+        (
+            "mkdir -p done/sub bad/sub",
+            "done/sub/a bad/sub/b.gz bad/sub/b.gz.reason",
+        ),
+    ] {
+        let s = with_files(&[("in/sub/a", "a\n"), ("in/sub/b.gz", "not gzip")]);
+        let script = format!(
+            "umask 022; chmod 755 . in; chmod 700 in/sub; chmod 644 in/sub/*; {setup}
+             combiner -path in -a -opath out --sources move:done --error-dir bad -q || true
+             combiner extract out --to back -q; stat -c %a {closed} back/sub/a"
+        );
+        let modes = s.shell(&script).exits(0).stdout;
+        assert!(modes.lines().all(|mode| mode.ends_with("00")), "{modes}");
     }
 }

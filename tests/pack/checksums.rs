@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use crate::*;
 
-const MANIFEST: &str = "out/.combiner/.manifest-000001-000001.jsonl";
+const MANIFEST: &str = "out/.combiner/.manifest-000001-000001";
 
 fn packed() -> Scratch {
     let s = with_files(&[
@@ -15,15 +15,6 @@ fn packed() -> Scratch {
     s.backdate("in/a", Duration::from_secs(1_000_000));
     s.ok("-path in -opath out -a");
     s
-}
-
-/// Edits the manifest, and gives it a checksum to match.
-fn rewrite_manifest(s: &Scratch, from: &str, to: &str) {
-    let text = s.read(MANIFEST);
-    assert!(text.contains(from));
-    let body = text[..text.rfind("{\"end_crc32").unwrap()].replace(from, to);
-    let crc = crc32fast::hash(body.as_bytes());
-    s.write(MANIFEST, format!("{body}{{\"end_crc32\":{crc}}}\n"));
 }
 
 #[test]
@@ -71,14 +62,15 @@ fn extract_never_overwrites() {
 #[test]
 fn extract_stays_inside_its_directory() {
     for (from, to) in [
-        (r#""relative":"sub""#, r#""relative":"../escaped""#),
-        (r#""source":"b""#, r#""source":"../../escaped""#),
-        (r#""relative":"sub""#, r#""relative":"link""#),
+        (r#""relative":"deep""#, r#""relative":"../x""#),
+        ("escaped", "../../x"),
+        (r#""relative":"deep""#, r#""relative":"link""#),
     ] {
-        let s = packed();
+        let s = with_files(&[("in/a", "a\n"), ("in/deep/escaped", "b\n")]);
+        s.ok("-path in -opath out -a");
         s.shell("mkdir back elsewhere; ln -s ../elsewhere back/link")
             .exits(0);
-        rewrite_manifest(&s, from, to);
+        manifest::edit(&s.path(MANIFEST), from.as_bytes(), to.as_bytes());
         s.run("extract out --to back").exits(1).says("outside");
         assert_eq!(s.ls_all(""), ["back", "elsewhere", "in", "out"]);
         assert!(s.ls_all("elsewhere").is_empty());
@@ -90,22 +82,21 @@ fn a_damaged_or_newer_manifest_stops_every_command() {
     type Damage = fn(&Scratch);
     let cases: [(&str, Damage); 5] = [
         ("damaged", |s| {
-            s.write(
-                MANIFEST,
-                s.read(MANIFEST).replace("\"offset\":5", "\"offset\":6"),
-            );
+            let mut stored = fs::read(s.path(MANIFEST)).unwrap();
+            stored[100] ^= 1;
+            s.write(MANIFEST, stored);
         }),
         ("damaged", |s| {
-            s.write(MANIFEST, &s.read(MANIFEST)[..200]);
+            s.write(MANIFEST, &fs::read(s.path(MANIFEST)).unwrap()[..100]);
         }),
         ("damaged", |s| {
             s.write(MANIFEST, "");
         }),
         ("outside", |s| {
-            rewrite_manifest(s, "\"bigfile1\"", "\"../in/a\"")
+            manifest::edit(&s.path(MANIFEST), b"bigfile1", b"../in/aa")
         }),
         ("newer combiner", |s| {
-            rewrite_manifest(s, "manifest\":1", "manifest\":2")
+            s.write(MANIFEST, "combiner manifest 3\n");
         }),
     ];
     for (cause, damage) in cases {

@@ -56,3 +56,34 @@ fn as_root_sources_in_a_manifest_of_version_1_are_not_packed_again() {
     assert_eq!(s.read("packed/bigfile5"), "more\n");
     assert_eq!(s.visible("packed").len(), 6);
 }
+
+#[test]
+fn the_first_run_that_writes_brings_manifests_of_version_1_up_to_date() {
+    let s = with_fixture();
+    let listed = s.ok("ls packed --json").stdout;
+    s.shell("mkdir empty; combiner -path empty -opath packed")
+        .exits(0);
+    let names = s.ls_all("packed/.combiner");
+    assert!(
+        !names.iter().any(|name| name.ends_with(".jsonl")),
+        "{names:?}"
+    );
+    assert_eq!(s.ok("ls packed --json").stdout, listed);
+    s.ok("extract packed --to back");
+    s.shell("gunzip sources/old.log.gz").exits(0);
+    assert_eq!(s.tree("back"), s.tree("sources"));
+}
+
+/// `fixtures/commit-1` has tables whose compaction was killed before and after it published.
+#[test]
+fn a_commit_that_version_1_was_killed_in_is_recovered() {
+    let s = Scratch::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/commit-1");
+    s.shell(&format!("cp -r '{fixture}'/* .")).exits(0);
+    for table in ["before", "after"] {
+        s.ok(&format!("-path {table} -a --in-place"));
+        assert_eq!(s.ls_all(format!("{table}/dt=1")), ["bigfile1.log"]);
+        assert_eq!(s.lines(table), ["r1", "r2"]);
+        s.ok(&format!("verify {table}")).says("2 sources");
+    }
+}

@@ -34,10 +34,9 @@ fn one_partition(s: &Scratch) -> PackOptions {
 
 fn deleting(s: &Scratch) -> PackOptions {
     let sources = Some(Sources::Delete);
-    PackOptions {
-        sources,
-        ..to_out(s)
-    }
+    let mut options = to_out(s);
+    options.sources = sources;
+    options
 }
 
 fn pack(options: &PackOptions, stores: &Stores) -> Result<Summary> {
@@ -112,10 +111,11 @@ fn deleting_what_was_packed_earlier_survives_a_fault_at_every_call() {
 
 #[test]
 fn overwriting_survives_a_fault_at_every_call() {
-    let overwriting: Job = |s| PackOptions {
-        overwrite: true,
-        size: Some(Size::Bytes(100)),
-        ..to_out(s)
+    let overwriting: Job = |s| {
+        let mut options = to_out(s);
+        options.overwrite = true;
+        options.size = Some(Size::Bytes(100));
+        options
     };
     sweep(&[to_out], overwriting, to_out, "out", Some(7));
 }
@@ -133,11 +133,12 @@ fn a_partitions_run_recovers_from_the_tables_and_the_other_way_round() {
 
 #[test]
 fn compacting_outputs_survives_a_fault_at_every_call() {
-    let to_sub: Job = |s| PackOptions {
-        output: Some(s.path("out/dt=0").into()),
-        in_place: false,
-        size: Some(Size::Bytes(25)),
-        ..one_partition(s)
+    let to_sub: Job = |s| {
+        let mut options = one_partition(s);
+        options.output = Some(s.path("out/dt=0").into());
+        options.in_place = false;
+        options.size = Some(Size::Bytes(25));
+        options
     };
     let compacting: Job = |s| {
         let mut options = in_place(s);
@@ -262,10 +263,10 @@ fn nothing_is_published_or_removed_before_what_it_rests_on_is_durable() {
         2
     );
     let mut rest = log.iter();
-    for (operation, dir, ending) in [
-        ("sync", "out", ".new"),
+    for (operation, dir, part) in [
         ("read_range", "out", ".new"),
-        ("replace", "out/.combiner", ".intent.json"),
+        ("sync", "out", ".new"),
+        ("replace", "out/.combiner", ".intent"),
         ("sync", "out", ".combiner"),
         ("rename", "t", ".claim"),
         ("inspect", "t", ".claim"),
@@ -273,18 +274,18 @@ fn nothing_is_published_or_removed_before_what_it_rests_on_is_durable() {
         ("sync", "", "out"),
         ("remove", "t", ".claim"),
         ("sync", "", "t"),
-        ("rename", "out/.combiner", ".jsonl"),
+        ("rename", "out/.combiner", ".manifest"),
         ("sync", "out", ".combiner"),
-        ("remove", "out/.combiner", ".intent.json"),
+        ("remove", "out/.combiner", ".intent"),
     ] {
         let found = rest.any(|(op, path)| {
             op == operation
                 && path.parent() == Some(&s.path(dir))
-                && path.to_string_lossy().ends_with(ending)
+                && path.file_name().unwrap().to_string_lossy().contains(part)
         });
         assert!(
             found,
-            "no {operation} of {dir}/*{ending} in its place in {log:#?}"
+            "no {operation} of {dir}/*{part}* in its place in {log:#?}"
         );
     }
 }

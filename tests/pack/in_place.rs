@@ -201,3 +201,15 @@ fn each_connector_of_a_topic_keeps_its_newest_file() {
     assert_eq!(s.ls("k/prod/ev/p=0"), ["bigfile1.txt", "ev+0+90+90.txt"]);
     assert_eq!(s.ls("k/test/ev/p=0"), ["bigfile1.txt", "ev+0+30+30.txt"]);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn as_root_files_of_a_lower_overlay_are_compacted_by_the_first_run() {
+    let s = with_files(&[("lower/t/a", "a\n"), ("lower/t/b", "b\n")]);
+    let script = "sleep 0.1; mount -t overlay o -o lowerdir=lower,upperdir=up,workdir=work m; \
+        combiner -path m/t --in-place -q; ls m/t";
+    let listed = s.shell(&format!(
+        "mkdir up work m; unshare --mount sh -ec '{script}'"
+    ));
+    assert_eq!(listed.exits(0).stdout, "bigfile1\n");
+}

@@ -2,6 +2,8 @@
 
 #[path = "../support/intercept.rs"]
 mod intercept;
+#[path = "../support/manifest.rs"]
+mod manifest;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -14,7 +16,10 @@ mod flags;
 mod in_place;
 mod judgement;
 mod layout;
+mod ledgers;
+mod memory;
 mod protected;
+mod recovery;
 mod reruns;
 mod round_trip;
 mod selection;

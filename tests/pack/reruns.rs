@@ -167,7 +167,7 @@ fn the_ledger_stays_a_handful_of_files_and_forgets_deleted_outputs() {
     for run in 0..40 {
         s.write(format!("in/{run}"), format!("{run}\n"));
         s.ok("-path in -opath out --sources delete");
-        assert!(s.ls_all("out/.combiner").len() <= 7);
+        assert!(s.ls_all("out/.combiner").len() <= 8);
     }
     assert_eq!(s.ok("ls out").stdout.lines().count(), 40);
     s.shell("rm out/bigfile?").exits(0);
@@ -196,7 +196,7 @@ fn kept_sources_that_were_compacted_in_place_are_not_packed_again() {
 }
 
 #[test]
-fn a_compacted_file_is_packed_if_all_new_and_named_if_partly_new() {
+fn just_the_new_part_of_a_compacted_file_is_packed() {
     let s = with_files(&[("t/x/a", "a\n")]);
     let job = "-path t -a -opath out";
     s.ok(job);
@@ -204,11 +204,12 @@ fn a_compacted_file_is_packed_if_all_new_and_named_if_partly_new() {
         s.write(format!("t/{name}"), format!("{name}\n"));
     }
     s.ok("-path t -a --in-place");
-    s.ok(job).says("would double").says("x/bigfile1");
+    s.ok(job);
     s.write("t/x/e", "e\n").write("t/x/f", "f\n");
     s.ok("-path t -a --in-place");
-    s.ok(job).says("would double");
-    assert_eq!(s.lines("out"), ["a", "y/c", "y/d"]);
+    s.ok(job);
+    s.ok(job).says("Nothing new");
+    assert_eq!(s.lines("out"), s.lines("t"));
 }
 
 #[test]

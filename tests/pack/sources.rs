@@ -98,8 +98,9 @@ fn delete_added_later_removes_only_what_checks_out() {
 #[test]
 fn a_claim_that_no_ledger_explains_is_reported_and_kept() {
     let s = with_files(&[("in/a", "a\n"), ("in/.cmb-0123-4.claim", "precious\n")]);
-    s.ok("-path in -opath out --hidden --sources delete")
-        .says("warning")
+    s.run("-path in -opath out --hidden --sources delete")
+        .exits(1)
+        .says("set aside")
         .says(".cmb-0123-4.claim");
     assert_eq!(s.read("in/.cmb-0123-4.claim"), "precious\n");
 }
@@ -110,18 +111,30 @@ fn delete_added_later_counts_the_records_of_outputs() {
     for name in ["snappy.parquet", "zlib.orc", "null.avro", "block.seq"] {
         let (s, content) = (with_files(&[]), std::fs::read(fixtures.join(name)).unwrap());
         s.write("in/a", &content).write("in/b", &content);
+        s.ok("-path in/a -opath other");
         s.ok("-path in -opath out");
-        // The manifest of a run that wrote fewer records than it read.
-        let manifest = "out/.combiner/.manifest-000001-000001.jsonl";
-        let sound = s.read(manifest);
-        let body = &sound[..sound.rfind("{\"end_crc32\"").unwrap()];
-        let body = body.replacen("\"offset\":", "\"length\":7,\"offset\":", 1);
-        let crc = crc32fast::hash(body.as_bytes());
-        s.write(manifest, format!("{body}{{\"end_crc32\":{crc}}}\n"));
+        // The manifest and output of a run that wrote fewer records than it read.
+        let manifest = "out/.combiner/.manifest-000001-000001";
+        let output = format!("out/{}", s.ls("out")[0]);
+        let read = |path: &str| std::fs::read(s.path(path)).unwrap();
+        let (sound, whole) = (read(manifest), read(&output));
+        let half = read(&output.replacen("out", "other", 1));
+        // The end of the output's id makes room for longer numbers.
+        let fields = |bytes: &[u8]| {
+            format!(
+                r#"","size":{},"crc32":{}"#,
+                bytes.len(),
+                crc32fast::hash(bytes)
+            )
+        };
+        let from = format!("-up0{}", fields(&whole));
+        let to = format!("{:->1$}", fields(&half), from.len());
+        manifest::edit(&s.path(manifest), from.as_bytes(), to.as_bytes());
+        s.write(&output, half);
         let job = "-path in -opath out --sources delete";
         s.run(job).exits(1).says("is damaged; remove that");
         assert_eq!(s.ls("in"), ["a", "b"]);
-        s.write(manifest, sound).ok(job);
+        s.write(manifest, sound).write(&output, whole).ok(job);
         assert_eq!(s.ls("in"), [""; 0]);
     }
 }

@@ -148,10 +148,9 @@ impl Cluster {
             .iter()
             .map(|(key, value)| (key.into(), value.into()))
             .collect();
-        HdfsOptions {
-            settings,
-            ..HdfsOptions::default()
-        }
+        let mut hdfs = HdfsOptions::default();
+        hdfs.settings = settings;
+        hdfs
     }
 }
 

@@ -144,6 +144,10 @@ impl Storage for Wrapped<Arc<dyn Storage>> {
         })
     }
 
+    fn granted_by_all(&self, acl: &[u8]) -> u32 {
+        self.0.granted_by_all(acl)
+    }
+
     fn create_dirs(&self, dir: &Path) -> Result<()> {
         call(&self.1, "create_dirs", dir, || self.0.create_dirs(dir))
     }

@@ -73,3 +73,26 @@ fn the_longest_names_can_be_numbered_and_renamed() {
         assert!(s.ls_all(dir).iter().all(|name| name.ends_with(ending)));
     }
 }
+
+#[test]
+fn update_does_not_replace_the_only_copy_of_a_deleted_source() {
+    let s = Scratch::new();
+    let command = |flag| format!("copy --watch {flag} --sources delete {ONCE} in out");
+    s.write("in/a", "first\n").ok(&command("-update"));
+    s.write("in/a", "second\n");
+    s.run(&command("-update")).exits(1).says("only copy");
+    assert_eq!([s.read("out/a"), s.read("in/a")], ["first\n", "second\n"]);
+    s.ok(&command("-overwrite"));
+    assert_eq!(s.read("out/a"), "second\n");
+}
+
+#[test]
+fn rows_that_another_job_merges_are_not_copied_again() {
+    let (s, command) = (Scratch::new(), format!("copy --watch {ONCE} in out"));
+    s.write("in/a.log", "a\n")
+        .write("in/c.log", "c\n")
+        .ok(&command);
+    s.write("in/b.log", "b\n").ok("-path in --in-place");
+    s.ok(&command);
+    assert_eq!(s.lines("out"), ["a", "b", "c"]);
+}

@@ -1,11 +1,14 @@
 //! The watchers, on local disk.
 
+#[path = "../support/intercept.rs"]
+mod intercept;
 #[path = "../support/running.rs"]
 mod running;
 #[path = "../support/mod.rs"]
 mod support;
 
 mod copy;
+mod faults;
 mod flume;
 mod hardship;
 mod packing;

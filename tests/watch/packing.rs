@@ -196,12 +196,7 @@ fn the_ledger_forgets_what_can_never_matter_again() {
     }
     eventually(|| s.count("out") == 1);
     watcher.stop();
-    let ledger = s.tree("out/.combiner").into_values().flatten().collect();
-    let records = String::from_utf8(ledger)
-        .unwrap()
-        .matches(r#"{"source""#)
-        .count();
-    assert!(records < 33, "{records}");
+    assert!(ledger_bytes(&s) < 2500, "{}", ledger_bytes(&s));
     assert_eq!(s.ok(&format!("{WATCH} {ONCE}")).stdout, "");
 }
 
@@ -214,9 +209,9 @@ fn a_header_that_deleted_sources_showed_is_still_known() {
         .ok(&format!("{command} --header yes"));
     s.consume();
     s.write("in/3.csv", "who,where\ncy,bern\n").ok(&command);
-    let ledger = s.tree("out/.combiner").into_values().flatten().collect();
-    let ledger = String::from_utf8(ledger).unwrap();
-    assert_eq!(ledger.matches(r#""dropped""#).count(), 3, "{ledger}");
+    // The header is dropped from the source's place in its output.
+    let listed = s.ok("ls out -name 3.csv --json").stdout;
+    assert!(listed.contains(r#""length":8"#), "{listed}");
 }
 
 #[test]
@@ -303,4 +298,39 @@ fn a_source_whose_output_was_removed_is_not_deleted() {
     fs::remove_file(s.path("out/bigfile1")).unwrap();
     s.run(&format!("{WATCH} {ONCE} --sources delete"));
     assert_eq!([s.lines("in"), s.lines("out")].concat(), ["a"]);
+}
+
+fn ledger_bytes(s: &Scratch) -> usize {
+    s.tree("out/.combiner").values().map(Vec::len).sum()
+}
+
+#[test]
+fn a_growing_log_and_a_directory_that_is_away_outlast_the_ledgers_review() {
+    let (s, command) = (Scratch::new(), format!("{WATCH} {ONCE} -a"));
+    s.write("in/sub/kept", "kept\n").ok(&command);
+    s.shell("mv in/sub away; mkdir in/sub; echo other > in/sub/other")
+        .exits(0);
+    let mut sizes = Vec::new();
+    for line in 0..200 {
+        s.consume();
+        s.append("in/app.log", format!("{line}\n"));
+        s.ok(&command);
+        sizes.push(ledger_bytes(&s));
+    }
+    let (early, late) = (sizes[..70].iter().max(), sizes[130..].iter().max());
+    assert!(*late.unwrap() < early.unwrap() * 3 / 2, "{sizes:?}");
+    s.shell("mv away/kept in/sub").exits(0);
+    s.ok(&command);
+    s.ok(&format!("watch -path in/sub -opath out/sub {ONCE}"));
+    s.consume();
+    assert_eq!(s.lines("taken"), s.lines("in"));
+}
+
+#[test]
+fn a_keeping_watcher_without_its_ledger_refuses_to_deliver_again() {
+    let (s, command) = (Scratch::new(), format!("{WATCH} {ONCE}"));
+    s.write("in/a", "a\n").ok(&command);
+    s.shell("rm -r out/.combiner").exits(0);
+    s.run(&command).exits(1).says("no ledger knows it");
+    assert_eq!(s.lines("out"), ["a"]);
 }

@@ -1,11 +1,11 @@
 //! Streaming decompression that reads every member and accepts no truncated one.
 
 use std::cell::Cell;
-use std::fmt::Display;
 use std::io::{self, BufRead, Read};
 
 use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer, ResetDirective, get_error_name};
 
+use super::damage::{cut_short, damaged};
 use super::hadoop::Blocks;
 use super::spare::Spare;
 use crate::format::Codec;
@@ -52,18 +52,10 @@ pub fn decompress(codec: Codec, stored: &[u8], limit: u64) -> Result<Vec<u8>> {
     let mut content = Vec::new();
     let mut decoder = Decoder::new(codec, stored).take(limit.saturating_add(1));
     if decoder.read_to_end(&mut content)? as u64 > limit {
-        let limit = show::size(limit);
-        return Err(Error::unsupported(format!("a block expands past {limit}")));
+        let message = format!("a block expands past {}", show::size(limit));
+        return Err(Error::too_large(message, content.len() as u64));
     }
     Ok(content)
-}
-
-pub(super) fn damaged(codec: Codec, cause: impl Display) -> Error {
-    Error::bad_data(format!("its {codec} data is damaged: {cause}"))
-}
-
-pub(super) fn cut_short(codec: Codec) -> Error {
-    Error::bad_data(format!("its {codec} data is cut short"))
 }
 
 struct Members<R> {

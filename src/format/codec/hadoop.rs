@@ -5,7 +5,7 @@
 
 use std::io::{BufRead, Cursor, Read};
 
-use super::decode::{cut_short, damaged};
+use super::damage::{cut_short, damaged};
 use crate::Result;
 use crate::format::Codec;
 

@@ -1,6 +1,7 @@
 //! Compression formats: reading every member of a stream, and writing one.
 
 pub(super) mod bzip2;
+mod damage;
 mod decode;
 mod deflate;
 mod encode;

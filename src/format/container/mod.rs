@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::records::{UNIT_LIMIT, within};
 use super::{
-    CHUNK, Format, FormatOptions, Input, Kind, Merger, Name, Piece, Reading, Source, Stored,
+    CHUNK, Format, FormatOptions, Input, Kind, Merger, Name, Piece, Reading, Source, Stored, Unit,
 };
 use crate::Result;
 
@@ -101,6 +101,7 @@ impl Source for Member {
         Ok(Stored {
             crc: self.whole_crc.map_or_else(|| self.input.crc(), Ok)?,
             held_back: false,
+            unit: Unit::Stored,
         })
     }
 }

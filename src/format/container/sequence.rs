@@ -72,7 +72,7 @@ pub fn restore(
             Ok(())
         };
         if let (Compression::Block, Some(codec)) = (runs.header.compression, runs.header.codec) {
-            wire::each_in_block(codec, &run, visit)?;
+            wire::each_in_block(codec, &run, crate::format::records::UNIT_LIMIT, visit)?;
         } else {
             let mut rest = &run[..];
             for _ in 0..records {

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::vital::is_vital;
 use crate::format::FormatOptions;
 use crate::show;
 
@@ -23,23 +24,6 @@ const PROVENANCE: [&str; 9] = [
     "trino_version",
     "writer.model.name",
 ];
-
-/// The starts of keys by which readers decode data, or shift dates.
-const VITAL: [&str; 8] = [
-    "avro.codec",
-    "avro.schema",
-    "org.apache.spark.legacy",
-    "org.apache.spark.timeZone",
-    "org.apache.spark.version",
-    "writer.date.proleptic",
-    "writer.time.zone",
-    "writer.zone.conversion",
-];
-
-/// Whether values would change without this key.
-pub fn is_vital(key: &str) -> bool {
-    VITAL.iter().any(|start| key.starts_with(start))
-}
 
 /// Whether outputs leave this key out, so that files may differ in it.
 pub fn is_dropped(key: &[u8], options: &FormatOptions) -> bool {

@@ -20,7 +20,8 @@ pub fn inflate(stored: &[u8], limit: u64, into: &mut Vec<u8>) -> Result<()> {
         inflater.reset(false);
         loop {
             let done = within(inflater.total_out(), limit, "a block's content")?;
-            into.reserve(done.max(stored.len() * 2).max(512));
+            let room = (limit as usize - done).saturating_add(1);
+            into.reserve_exact(done.max(stored.len() * 2).min(room).max(512));
             let rest = &stored[inflater.total_in() as usize..];
             let status = inflater.decompress_vec(rest, into, FlushDecompress::None);
             match status.map_err(undecodable)? {
@@ -35,7 +36,9 @@ pub fn inflate(stored: &[u8], limit: u64, into: &mut Vec<u8>) -> Result<()> {
 pub fn unsnap(stored: &[u8], limit: u64, into: &mut Vec<u8>) -> Result<()> {
     let size = snap::raw::decompress_len(stored).map_err(undecodable)?;
     // Snappy's densest element turns 3 bytes into 64.
-    let limit = limit.min(stored.len() as u64 * 22);
+    if size > stored.len() * 22 {
+        return Err(undecodable("it claims more than it can hold"));
+    }
     let start = into.len();
     into.resize(start + within(size as u64, limit, "a block's content")?, 0);
     let done = snap::raw::Decoder::new().decompress(stored, &mut into[start..]);

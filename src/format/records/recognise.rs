@@ -31,7 +31,7 @@ pub fn recognise(base: &OsStr, input: &Input, options: &FormatOptions) -> Result
         (Some(asked), named) if asked.merges_records() && named != Some(asked) => {
             Err(Error::unsupported(format!(
                 "it is not in {} format, which --format names, and formats are not converted",
-                super::title(asked)
+                super::checks::title(asked)
             )))
         }
         (_, named) => Ok(named),

@@ -116,7 +116,8 @@ fn only_the_wanted_records_are_read() {
             .0
             .head(u64::MAX)
             .unwrap();
-        let spans = |wanted| {
+        let spans = |(start, end)| {
+            let wanted = crate::format::Span::new(crate::format::Unit::Rows, start, end);
             let [input, _] = both_ways(&content);
             let mut source = open(&name, input, Reading { wanted, ..THOROUGH }).unwrap();
             let pieces = pieces_of(source.as_mut()).unwrap();

@@ -2,7 +2,7 @@
 
 use memchr::memchr_iter;
 
-use super::events::{EventOptions, EventValue};
+use super::event_options::{EventOptions, EventValue};
 use super::merge::Joiner;
 use crate::Result;
 use crate::format::records::sequence::build::{Class, Records};

@@ -6,71 +6,26 @@ use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use encoding_rs::{Decoder, DecoderResult, Encoding};
-use serde::{Deserialize, Serialize};
+use encoding_rs::{Decoder, DecoderResult};
 
 use super::event_files::Events;
+use super::event_options::EventOptions;
+use super::lines::LONGEST_RECORD;
 use super::restore::piece;
-use super::source::LONGEST_RECORD;
 use crate::format::input::Stream;
 use crate::format::{
-    CHUNK, Edits, Format, FormatOptions, Input, Kind, Merger, Piece, Reading, Source, Stored,
+    CHUNK, Edits, Format, FormatOptions, Input, Kind, Merger, Piece, Reading, Source, Stored, Unit,
 };
 use crate::{Error, Result};
 
-const LATIN_1: [&str; 5] = [
-    "iso-8859-1",
-    "iso8859-1",
-    "iso8859_1",
-    "iso_8859_1",
-    "latin1",
-];
-
-/// How to read and write lines as events.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct EventOptions {
-    /// The sources' character set, by its Java name.
-    pub charset: String,
-    /// What stands for bytes that are not of that set. `None` fails the file.
-    pub replacement: Option<String>,
-    /// Write SequenceFiles with values of this class, and not text.
-    pub sequence: Option<EventValue>,
-    /// The cap. A line that is longer gets an output to itself.
-    pub most_bytes: u64,
-    /// The most lines in an output.
-    pub most_lines: Option<u64>,
-}
-
-/// The class that holds a line in a SequenceFile, under a `LongWritable` time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum EventValue {
-    /// `BytesWritable`.
-    Bytes,
-    /// `Text`.
-    Text,
-}
-
-impl EventOptions {
-    pub(in crate::format) fn kind(&self, options: &FormatOptions) -> Kind {
-        Kind {
-            codec: options.compress.unwrap_or_default(),
-            ..Kind::plain(self.sequence.map_or(Format::Text, |_| Format::SequenceFile))
-        }
-    }
-
-    /// `None` for Latin-1, which the web's encodings take for Windows-1252.
-    pub(in crate::format) fn decoder(&self) -> Result<Option<Decoder>> {
-        let encoding = match self.charset.to_ascii_lowercase().as_str() {
-            name if LATIN_1.contains(&name) => return Ok(None),
-            // Its mark gives the byte order, and without one Java takes it to be big-endian.
-            "utf-16" => return Ok(Some(encoding_rs::UTF_16BE.new_decoder())),
-            "us-ascii" | "ascii" => Some(encoding_rs::UTF_8),
-            name => Encoding::for_label_no_replacement(name.as_bytes()),
-        };
-        let unknown = || Error::usage(format!("the charset {:?} is not supported", self.charset));
-        Ok(Some(
-            encoding.ok_or_else(unknown)?.new_decoder_with_bom_removal(),
-        ))
+pub fn kind(events: &EventOptions, options: &FormatOptions) -> Kind {
+    Kind {
+        codec: options.compress.unwrap_or_default(),
+        ..Kind::plain(
+            events
+                .sequence
+                .map_or(Format::Text, |_| Format::SequenceFile),
+        )
     }
 }
 
@@ -80,8 +35,9 @@ pub fn open(
     options: &FormatOptions,
     reading: Reading,
 ) -> Result<Box<dyn Source>> {
+    let (start, end) = reading.wanted.bounds_in(Unit::Stored)?;
     let mut lines = Lines {
-        kind: events.kind(options),
+        kind: kind(events, options),
         decoder: events.decoder()?,
         events: events.clone(),
         level: options.level,
@@ -90,11 +46,11 @@ pub fn open(
         input,
         pending: Vec::new(),
         at: 0,
-        end: reading.wanted.1,
+        end,
         own_line_end: false,
         finished: false,
     };
-    lines.skip_to(reading.wanted.0)?;
+    lines.skip_to(start)?;
     Ok(Box::new(lines))
 }
 
@@ -215,6 +171,6 @@ impl Source for Lines {
     }
 
     fn finish(self: Box<Self>) -> Result<Stored> {
-        self.input.stored()
+        self.input.stored(Unit::Stored)
     }
 }

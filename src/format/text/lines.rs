@@ -64,3 +64,6 @@ pub fn start_of_last(text: &[u8], count: usize) -> Option<usize> {
         (end > 0).then(|| last_start(&text[..end]))
     })
 }
+
+/// The longest CSV row, and the longest line of a file that is cut or still growing.
+pub const LONGEST_RECORD: usize = 64 << 20;

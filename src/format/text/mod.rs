@@ -7,6 +7,7 @@ mod content;
 pub(super) mod csv;
 mod document;
 mod event_files;
+pub(super) mod event_options;
 pub(super) mod events;
 mod frame;
 mod json;

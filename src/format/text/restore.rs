@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Read};
 use bytes::Bytes;
 
 use super::csv;
-use super::source::LONGEST_RECORD;
+use super::lines::LONGEST_RECORD;
 use crate::format::codec::Decoder;
 use crate::format::input::Stream;
 use crate::format::{CHUNK, Codec, Edits, Input, Piece, Place};

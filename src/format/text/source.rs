@@ -6,18 +6,17 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::content::{Content, Converter};
+use super::lines::LONGEST_RECORD;
 use super::merge::Joiner;
 use super::recognise::{Claim, MAGIC_BYTES, is_binary};
 use super::restore::piece;
 use super::{csv, document, json, lines};
 use crate::format::{
     CHUNK, Codec, Edits, Format, FormatOptions, Input, Kind, LineEnd, Merger, Name, Piece, Reading,
-    Signature, Source, Stored, Utf16,
+    Signature, Source, Span, Stored, Unit, Utf16,
 };
+use crate::memory::Lease;
 use crate::{Error, ErrorKind, Result, names};
-
-/// The longest CSV row, and the longest line of a file that is cut or still growing.
-pub const LONGEST_RECORD: usize = 64 << 20;
 
 const MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -34,7 +33,15 @@ fn still_open() -> Error {
     Error::new(ErrorKind::Changed, "it is open for writing")
 }
 
+fn unit_of(codec: Codec) -> Unit {
+    match codec {
+        Codec::None => Unit::Stored,
+        _ => Unit::Decoded,
+    }
+}
+
 struct Text {
+    lease: Arc<Lease>,
     kind: Kind,
     level: Option<i32>,
     table: Option<csv::Table>,
@@ -72,6 +79,7 @@ impl Text {
         if reading.growing && codec != Codec::None {
             return Err(still_open());
         }
+        let wanted = reading.wanted.bounds_in(unit_of(codec))?;
         let mut text = Self::new(input, codec, options, reading)?;
         if codec != Codec::None {
             claim.check_inside(&text.pending)?;
@@ -82,35 +90,36 @@ impl Text {
             return Err(still_open());
         }
         let header = text.examine_table(base, marks, options, reading)?;
-        if reading.in_place && options.format.is_none() {
+        if reading.records_only && options.format.is_none() {
             let head = &text.pending[marks..];
             document::require_records(base, text.kind.format, head, text.table.as_ref())?;
         }
-        text.start(marks + header, reading.wanted)?;
+        text.start(marks + header, wanted)?;
         Ok(text)
     }
 
     fn new(input: Input, codec: Codec, options: &FormatOptions, reading: Reading) -> Result<Self> {
-        let mut content = Content::new(input, codec, Reading::WHOLE.wanted)?;
+        let mut content = Content::new(input, codec, Span::WHOLE.bounds())?;
         Ok(Self {
             kind: Kind {
                 codec: options.compress.unwrap_or(codec),
                 ..Kind::plain(Format::Raw)
             },
+            lease: reading.lease(),
             level: options.level,
             table: None,
             pending: content.next(CHUNK)?,
             content,
             converter: None,
             dropped: Bytes::new(),
-            at: reading.wanted.0,
+            at: reading.wanted.start,
             style: lines::Style::default(),
             whole_lines: reading.growing || reading.cut_under.is_some(),
             growing: reading.growing,
             thorough: reading.thorough,
             may_be_json: false,
             footer_lines: 0,
-            reaches_end: reading.wanted.1 == u64::MAX,
+            reaches_end: reading.wanted.reaches_end(),
             started: false,
             finished: false,
             crc: None,
@@ -185,7 +194,7 @@ impl Text {
             return Ok(Bytes::new());
         }
         let (input, codec) = (self.content.input.clone(), self.content.codec);
-        let mut content = Content::new(input, codec, Reading::WHOLE.wanted)?;
+        let mut content = Content::new(input, codec, Span::WHOLE.bounds())?;
         let mut converter = self.utf16().map(Converter::new);
         let mut last = Vec::new();
         while !content.is_done() {
@@ -234,7 +243,7 @@ impl Text {
             let preamble = self.pending.split_to(preamble);
             self.dropped = self.spelled(preamble);
         }
-        if wanted != Reading::WHOLE.wanted {
+        if wanted != Span::WHOLE.bounds() {
             self.style.see(&self.pending);
             return self.seek(wanted);
         }
@@ -279,6 +288,9 @@ impl Text {
     }
 
     fn read_more(&mut self) -> Result<()> {
+        // The old text, the new stretch and the two joined are all held for a moment.
+        let size = 3 * self.pending.len() as u64;
+        self.lease.hold("to be read, a line", size, u64::MAX)?;
         // Doubling keeps the search for the end of a long record linear.
         let stretch = (self.content).next(CHUNK.max(self.pending.len() as u64))?;
         let more = self.convert(stretch)?;
@@ -366,6 +378,10 @@ impl Source for Text {
         &self.kind
     }
 
+    fn expands(&self) -> bool {
+        self.content.codec != Codec::None
+    }
+
     fn merger(&self) -> Result<Arc<dyn Merger>> {
         let joiner = Joiner::new(
             &self.kind,
@@ -417,6 +433,7 @@ impl Source for Text {
         Ok(Stored {
             crc: self.crc.map_or_else(|| self.content.input.crc(), Ok)?,
             held_back: self.growing && self.at < self.content.end(),
+            unit: unit_of(self.content.codec),
         })
     }
 }

@@ -1,37 +1,48 @@
 //! Writing a manifest.
 
-use serde::Serialize;
+use std::io::Write;
 
-use super::{DirRecord, Entry, Header, OutputRecord, SourceRecord, Trailer, VERSION};
+use prost::Message;
+
+use super::wire::{Block, MAGIC, Previous, Source, VERSION};
+use crate::Result;
+use crate::ledger::json::to_json;
+use crate::ledger::record::{DirRecord, Entry, OutputRecord, SourceRecord};
 use crate::storage::{Attributes, Blocks, Location, Sink, Temporary};
-use crate::{Error, ErrorKind, Result};
+
+const BLOCK_BYTES: usize = 128 << 10;
+const WRITE_BYTES: usize = 1 << 20;
+const ZSTD_LEVEL: i32 = 1;
 
 /// Writes a manifest under a temporary name. An output with no sources is left out.
 pub struct ManifestWriter {
     file: Temporary,
     sink: Box<dyn Sink>,
-    buffer: Vec<u8>,
-    hasher: crc32fast::Hasher,
+    encoder: zstd::Encoder<'static, Vec<u8>>,
+    block: Block,
+    block_bytes: usize,
+    previous: Previous,
+    /// The output whose first source is yet to come.
     output: Option<OutputRecord>,
     dir: Option<DirRecord>,
 }
 
 impl ManifestWriter {
-    const FLUSH_AT: usize = 1 << 20;
-
     pub fn create(file: Location) -> Result<Self> {
         let file = Temporary::new(file);
-        let mut writer = Self {
+        let header = format!("{MAGIC}{VERSION}\n").into_bytes();
+        let mut encoder = zstd::Encoder::new(header, ZSTD_LEVEL)?;
+        encoder.include_checksum(true)?;
+        Ok(Self {
             sink: file.storage.create(&file.path, Blocks::default())?,
             file,
-            buffer: Vec::new(),
-            hasher: crc32fast::Hasher::new(),
+            encoder,
+            block: Block::default(),
+            block_bytes: 0,
+            previous: Previous::default(),
             output: None,
             dir: None,
-        };
-        let combiner_manifest = VERSION;
-        writer.line(&Header { combiner_manifest })?;
-        Ok(writer)
+        })
     }
 
     /// No record points outside the root. An output that lies there counts as taken away.
@@ -39,21 +50,29 @@ impl ManifestWriter {
         if let Ok(below) = output.path.strip_prefix("/") {
             output.path = below.to_owned();
         }
-        (self.output, self.dir) = (Some(output), None);
+        self.output = Some(output);
     }
 
     pub fn source(&mut self, dir: &DirRecord, source: &SourceRecord) -> Result<()> {
-        if let Some(output) = self.output.take() {
-            self.line(&output)?;
+        // Comparing paths as strings is several times faster.
+        let is_same_dir = self.dir.as_ref().is_some_and(|last| {
+            (&last.uri, last.relative.as_os_str(), last.closed, last.id)
+                == (&dir.uri, dir.relative.as_os_str(), dir.closed, dir.id)
+        });
+        if self.output.is_some() || !is_same_dir || self.block_bytes >= BLOCK_BYTES {
+            self.end_block()?;
         }
-        let same = |last: &DirRecord| {
-            last.uri == dir.uri && last.relative.as_os_str() == dir.relative.as_os_str()
-        };
-        if !self.dir.as_ref().is_some_and(same) {
-            self.line(dir)?;
+        if let Some(output) = self.output.take() {
+            self.block.output = to_json(&output)?;
+        }
+        if !is_same_dir {
+            self.block.dir = to_json(dir)?;
             self.dir = Some(dir.clone());
         }
-        self.line(source)
+        let source = Source::new(source, &mut self.previous)?;
+        self.block_bytes += source.size_hint();
+        self.block.sources.push(source);
+        Ok(())
     }
 
     /// Copies an entry of another manifest.
@@ -65,25 +84,27 @@ impl ManifestWriter {
         Ok(())
     }
 
-    fn line(&mut self, record: &impl Serialize) -> Result<()> {
-        serde_json::to_writer(&mut self.buffer, record)
-            .map_err(|error| Error::new(ErrorKind::Io, error))?;
-        self.buffer.push(b'\n');
-        if self.buffer.len() >= Self::FLUSH_AT {
-            self.hasher.update(&self.buffer);
-            let next = Vec::with_capacity(Self::FLUSH_AT + 4096);
+    fn end_block(&mut self) -> Result<()> {
+        if self.block.sources.is_empty() {
+            return Ok(());
+        }
+        let bytes = self.block.encode_to_vec();
+        self.block.clear();
+        self.block_bytes = 0;
+        self.encoder
+            .write_all(&(bytes.len() as u32).to_le_bytes())?;
+        self.encoder.write_all(&bytes)?;
+        if self.encoder.get_ref().len() >= WRITE_BYTES {
             self.sink
-                .write(&[std::mem::replace(&mut self.buffer, next).into()])?;
+                .write(&[std::mem::take(self.encoder.get_mut()).into()])?;
         }
         Ok(())
     }
 
     /// The file is complete, but not yet synced.
     pub fn finish(mut self, mode: u32) -> Result<Temporary> {
-        self.hasher.update(&self.buffer);
-        let end_crc32 = self.hasher.clone().finalize();
-        self.line(&Trailer { end_crc32 })?;
-        self.sink.write(&[self.buffer.into()])?;
+        self.end_block()?;
+        self.sink.write(&[self.encoder.finish()?.into()])?;
         self.sink.finish(&Attributes::with_mode(mode))?;
         Ok(self.file)
     }

@@ -160,3 +160,8 @@ fn whole_acl(extended: &[u8], mode: u32) -> Result<Vec<AclEntry>> {
     );
     Ok(entries)
 }
+
+pub fn granted_by_all(extended: &[u8]) -> u32 {
+    let all = |acl: Acl| (acl.entries.iter()).fold(0o7, |all, entry| all & entry.permissions);
+    Acl::decode(extended).map_or(0, all)
+}

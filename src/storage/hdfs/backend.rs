@@ -1,12 +1,10 @@
 //! The blocking [`Storage`] contract, on top of the cluster's asynchronous calls.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use bytes::Bytes;
-use tokio::runtime::Runtime;
 
-use super::cluster::Cluster;
+use super::client::{Hdfs, text};
 use super::lock::HdfsLock;
 use super::proto::Status;
 use super::read::{self, HdfsReader};
@@ -16,50 +14,7 @@ use crate::storage::{
     Access, Attributes, Blocks, Fetched, FileRef, Lock, Reader, Sink, Stat, Storage, Traits,
     Version, Visitor, Writer,
 };
-use crate::{Error, ErrorKind, Result, show};
-
-#[derive(Clone)]
-pub struct Hdfs {
-    pub runtime: &'static Runtime,
-    pub cluster: Arc<Cluster>,
-    pub traits: Arc<Traits>,
-    pub home: Arc<Path>,
-    /// In bytes; 0 is no limit.
-    pub longest_name: usize,
-}
-
-impl Hdfs {
-    /// Does one thing to one path.
-    pub fn run<T>(
-        &self,
-        verb: &str,
-        path: &Path,
-        work: impl AsyncFnOnce(&str) -> Result<T>,
-    ) -> Result<T> {
-        let outcome = text(path).and_then(|path| self.runtime.block_on(work(path)));
-        outcome.map_err(|error| self.failed(verb, path, error))
-    }
-
-    pub fn failed(&self, verb: &str, path: &Path, error: Error) -> Error {
-        error.context(format_args!("cannot {verb} {}", self.shown(path)))
-    }
-
-    pub fn shown(&self, path: &Path) -> String {
-        format!("{}{}", self.traits.uri, show::name(path))
-    }
-}
-
-/// The path as HDFS takes it.
-pub fn text(path: &Path) -> Result<&str> {
-    match path.to_str() {
-        None => Err(Error::refused("HDFS names must be UTF-8")),
-        Some(text) if text.contains(':') => Err(Error::refused("HDFS names cannot hold a colon")),
-        // hdfs-native would take anything else to be in the home directory.
-        Some(text) if !text.starts_with('/') => Err(Error::usage("the path is not absolute")),
-        Some("/") => Ok("/"),
-        Some(text) => Ok(text.strip_suffix('/').unwrap_or(text)),
-    }
-}
+use crate::{Error, ErrorKind, Result};
 
 impl Storage for Hdfs {
     fn traits(&self) -> &Traits {
@@ -177,6 +132,10 @@ impl Storage for Hdfs {
         self.run("examine", dir, async |dir| {
             self.cluster.can_assign(dir, access).await
         })
+    }
+
+    fn granted_by_all(&self, acl: &[u8]) -> u32 {
+        super::access::granted_by_all(acl)
     }
 
     fn create_dirs(&self, dir: &Path) -> Result<()> {

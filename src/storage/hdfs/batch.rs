@@ -9,10 +9,10 @@ use std::{mem, panic};
 
 use futures::{StreamExt, stream};
 
-use super::backend::{Hdfs, text};
+use super::client::{Hdfs, text};
 use super::cluster::Cluster;
 use super::proto::Status;
-use super::{IN_FLIGHT, fault};
+use super::{fault, rpc::IN_FLIGHT};
 use crate::storage::{DirEntry, Visitor};
 use crate::{ErrorKind, Result};
 

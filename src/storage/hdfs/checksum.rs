@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::Hdfs;
+use super::client::Hdfs;
 use super::cluster::Cluster;
 use super::proto::{BlockHeader, BlockOpReply, ChecksumOptions, DataNode};
 use super::proto::{LocatedBlock, Status, SumBlock};

@@ -15,9 +15,10 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::address::Address;
 use super::config::Config;
+use super::fault;
+use super::options::HdfsOptions;
 use super::proto::{ServerDefaults, ServerDefaultsReply};
-use super::rpc::{self, NameNode, Settings};
-use super::{HdfsOptions, IN_FLIGHT, fault};
+use super::rpc::{self, IN_FLIGHT, NameNode, Settings};
 use crate::{Error, ErrorKind, Result, show};
 
 /// Keeps hdfs-native from reading the files that [`Config`] has read already.

@@ -12,7 +12,7 @@ use regex::Regex;
 use rustix::process::{Pid, test_kill_process};
 use tokio::task::AbortHandle;
 
-use super::Hdfs;
+use super::client::Hdfs;
 use super::cluster::Cluster;
 use super::proto::{Append, Create, Lease, Named, Permission};
 use super::rpc::thrown;

@@ -6,11 +6,13 @@ mod address;
 mod backend;
 mod batch;
 mod checksum;
+mod client;
 mod cluster;
 mod config;
 mod fault;
 mod lock;
 mod namespace;
+mod options;
 mod proto;
 mod read;
 mod rpc;
@@ -20,46 +22,16 @@ mod write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
 use self::address::Address;
-use self::backend::Hdfs;
+use self::client::Hdfs;
 use self::cluster::Cluster;
 use self::config::Config;
+pub use self::options::HdfsOptions;
 use super::{Principal, Storage, Traits};
 use crate::threads::cores;
 use crate::{Error, ErrorKind, Result};
-
-/// The most calls that wait on one cluster at a time, across all threads: this many of our own,
-/// and as many of hdfs-native's.
-const IN_FLIGHT: usize = 64;
-
-/// How to reach HDFS, beyond what `HADOOP_CONF_DIR` says.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct HdfsOptions {
-    /// The Kerberos principal to act as, instead of the ticket cache's default.
-    pub principal: Option<String>,
-    /// A keytab that holds the principal's key.
-    pub keytab: Option<PathBuf>,
-    /// Hadoop settings that override the files, as `-Dkey=value` does.
-    pub settings: Vec<(String, String)>,
-}
-
-impl HdfsOptions {
-    /// `fs.defaultFS`, where Hadoop looks for a path that has no scheme.
-    pub fn default_file_system(&self) -> Result<Option<String>> {
-        let config = Config::load(&self.settings)?;
-        Ok(config.get("fs.defaultFS").map(String::from))
-    }
-
-    /// The settings of the files with the overrides, for a process that has neither.
-    pub(crate) fn all_settings(&self) -> Result<Vec<(String, String)>> {
-        let config = Config::load(&self.settings)?;
-        let all = config.below("");
-        Ok(all.map(|(k, v)| (k.to_owned(), v.to_owned())).collect())
-    }
-}
 
 /// Connects to the cluster of `hdfs://authority`. An empty authority is `fs.defaultFS`.
 /// If it is one of the clusters `in_use`, it gets that one's name.

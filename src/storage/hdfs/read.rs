@@ -9,9 +9,10 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use hdfs_native::file::FileReader;
 
+use super::client::Hdfs;
 use super::cluster::Cluster;
+use super::fault;
 use super::proto::Status;
-use super::{Hdfs, fault};
 use crate::storage::{Reader, Version, Writer};
 use crate::{Error, ErrorKind, Result};
 

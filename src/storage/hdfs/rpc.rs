@@ -15,8 +15,12 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::address::Address;
-use super::{IN_FLIGHT, fault};
+use super::fault;
 use crate::{Error, ErrorKind, Result};
+
+/// The most calls that wait on one cluster at a time, across all threads: this many of our own,
+/// and as many of hdfs-native's.
+pub const IN_FLIGHT: usize = 64;
 
 pub const FILES: &str = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
 pub const GROUPS: &str = "org.apache.hadoop.tools.GetUserMappingsProtocol";

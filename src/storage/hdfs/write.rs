@@ -10,7 +10,7 @@ use hdfs_native::file::FileWriter;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use super::Hdfs;
+use super::client::Hdfs;
 use super::namespace::parent;
 use super::proto::{SetReplication, Status};
 use crate::storage::{Attributes, Blocks, Sink, Writer};

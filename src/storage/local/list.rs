@@ -75,11 +75,7 @@ fn examine(
         }
     };
     let stat = sys::stat_at(dir, name.as_ref()).and_then(|mut stat| {
-        // An ACL's mask shows as the group bits, so without group access an ACL grants nothing.
-        let mode = stat.access.mode;
-        if visitor.wants_acls() || (mode & 0o040 != 0 && mode & 0o004 == 0) {
-            stat.access.acl = sys::acl(&path.join(&name))?;
-        }
+        stat.access.acl = sys::acl(&path.join(&name))?;
         Ok(stat)
     });
     if matches!(&stat, Err(error) if error.kind() == io::ErrorKind::NotFound) {

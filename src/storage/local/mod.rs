@@ -141,6 +141,12 @@ impl Storage for Local {
         Ok(access.owner == self.traits.user && (inherited || ours))
     }
 
+    /// An ACL is a version, and then entries of a tag, permission bits and an id.
+    fn granted_by_all(&self, acl: &[u8]) -> u32 {
+        let entries = acl.get(4..).unwrap_or_default().chunks_exact(8);
+        entries.fold(0o7, |all, entry| all & u32::from(entry[2]))
+    }
+
     fn create_dirs(&self, dir: &Path) -> Result<()> {
         fs::create_dir_all(dir).map_err(failed("create the directory", dir))
     }
@@ -163,6 +169,9 @@ impl Storage for Local {
             Err(_) if path.is_dir() => fs::remove_dir(path).map_err(failed("remove", path)),
             removed => removed.map_err(failed("remove", path)),
         };
+        if paths.len() <= REMOVALS {
+            return paths.iter().map(remove).collect();
+        }
         // Side by side, since freeing a file's blocks may wait for the disk.
         paths
             .par_iter()

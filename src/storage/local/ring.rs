@@ -32,8 +32,8 @@ unsafe fn run(operations: impl ExactSizeIterator<Item = squeue::Entry>) -> Optio
     if !(FEWEST..=ENTRIES).contains(&count) {
         return None;
     }
-    RING.with_borrow_mut(|shelf| {
-        let ring = shelf.as_mut()?;
+    RING.with_borrow_mut(|slot| {
+        let ring = slot.as_mut()?;
         let operations = Vec::from_iter(operations.zip(0..).map(|(entry, at)| entry.user_data(at)));
         // SAFETY: the caller keeps the memory valid, and we return only when none is in use.
         unsafe { ring.submission().push_multiple(&operations) }.ok()?;
@@ -43,7 +43,7 @@ unsafe fn run(operations: impl ExactSizeIterator<Item = squeue::Entry>) -> Optio
             if failure.is_some_and(|kind| kind != ErrorKind::Interrupted)
                 && ring.submission().len() == count
             {
-                *shelf = None;
+                *slot = None;
                 return None;
             }
             for done in ring.completion() {

@@ -20,6 +20,7 @@ use super::{AnySignature, Decoding, UNIT_LIMIT, Units};
 use super::{damaged, keep_codec, raw, unit, unknown_codec, within};
 use crate::format::codec;
 use crate::format::{Assembler, Block, Codec, Format, FormatOptions, Input, Merger, Piece};
+use crate::memory::Lease;
 use crate::{Error, Result};
 
 const MAGIC: &[u8] = b"Obj\x01";
@@ -86,37 +87,34 @@ impl Header {
         })
     }
 
-    /// Checks that a block's data is exactly `records` records of the schema.
-    fn check(&self, stored: &[u8], records: u64) -> Result<()> {
+    /// Checks that a block's data is exactly `records` records of the schema, in at most `limit` bytes.
+    fn check(&self, stored: &[u8], records: u64, limit: u64) -> Result<()> {
         let mut content = Vec::new();
         match self.codec {
             None => return Ok(()),
             Some(BlockCodec::Common(Codec::None)) => return self.schema.check(stored, records),
             Some(BlockCodec::Common(Codec::Deflate)) => {
-                raw::inflate(stored, UNIT_LIMIT, &mut content)?;
+                raw::inflate(stored, limit, &mut content)?;
             }
             Some(BlockCodec::Common(Codec::Snappy)) => {
                 let (stored, crc) = stored.split_last_chunk().ok_or_else(cursor::cut_short)?;
-                raw::unsnap(stored, UNIT_LIMIT, &mut content)?;
+                raw::unsnap(stored, limit, &mut content)?;
                 if crc32fast::hash(&content) != u32::from_be_bytes(*crc) {
                     return Err(damaged("a block fails its checksum"));
                 }
             }
             Some(BlockCodec::Common(codec)) => {
-                content = codec::decompress(codec, stored, UNIT_LIMIT)?;
+                content = codec::decompress(codec, stored, limit)?;
             }
             Some(BlockCodec::Xz) => {
                 let reader = lzma_rust2::XzReader::new_mem_limit(stored, true, XZ_MEMORY_KB);
-                let length = reader.take(UNIT_LIMIT + 1).read_to_end(&mut content);
-                within(
-                    length.map_err(damaged)? as u64,
-                    UNIT_LIMIT,
-                    "a block's content",
-                )?;
+                let length = reader.take(limit + 1).read_to_end(&mut content);
+                within(length.map_err(damaged)? as u64, limit, "a block's content")?;
             }
             Some(BlockCodec::Lz4) => {
                 let (size, stored) = stored.split_first_chunk().ok_or_else(cursor::cut_short)?;
-                let size = u64::from(u32::from_le_bytes(*size)).min(UNIT_LIMIT);
+                let size = u64::from(u32::from_le_bytes(*size)).min(stored.len() as u64 * 255);
+                within(size, limit, "a block's content")?;
                 raw::unlz4(stored, size, &mut content)?;
             }
         }
@@ -199,7 +197,7 @@ impl Units for Blocks {
         Ok(self.header.clone())
     }
 
-    fn next_unit(&mut self, _most: u64) -> Result<Option<Piece>> {
+    fn next_unit(&mut self, _most: u64, lease: &Lease) -> Result<Option<Piece>> {
         if self.cursor.left() == 0 {
             return Ok(None);
         }
@@ -212,7 +210,7 @@ impl Units for Blocks {
         self.cursor.pass(&self.marker)?;
         // A block that claims no records is left out, so it had better be right.
         if self.decoding != Decoding::Never || records == 0 {
-            self.header.check(&data[prefix..], records)?;
+            lease.decode(|limit| self.header.check(&data[prefix..], records, limit))?;
         }
         unit(records, data, None).map(Some)
     }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::chunks::Chunking;
 use super::proto::{Encoding, List, Stripe, StripeFooter, Type};
 use super::runs::{self, Integers};
-use crate::format::records::{NESTING_LIMIT, UNIT_LIMIT, check_utf8, cursor, damaged};
+use crate::format::records::{NESTING_LIMIT, check_utf8, cursor, damaged};
 use crate::{Error, Result};
 
 /// The kinds of stream, of type and of encoding, by their numbers in the ORC specification.
@@ -56,8 +56,15 @@ fn mismatch() -> Error {
     damaged("a stripe does not match its footer")
 }
 
-/// Checks a stripe, whose bytes are `data`, of a file with these `types`.
-pub fn check(types: &[Type], chunking: Chunking, stripe: &Stripe, data: &Bytes) -> Result<()> {
+/// Checks a stripe, whose bytes are `data`, of a file with these `types`. No stream may
+/// decompress to more than `limit`.
+pub fn check(
+    types: &[Type],
+    chunking: Chunking,
+    stripe: &Stripe,
+    data: &Bytes,
+    limit: u64,
+) -> Result<()> {
     let mut rest = data.clone();
     let footer = rest.split_off((stripe.index_length + stripe.data_length) as usize);
     let footer: StripeFooter = super::decode(chunking.read(footer)?)?;
@@ -88,6 +95,7 @@ pub fn check(types: &[Type], chunking: Chunking, stripe: &Stripe, data: &Bytes) 
         encodings: &footer.encodings,
         chunking,
         streams,
+        limit,
         next: 0,
     };
     columns.check(0, stripe.rows, 0)
@@ -99,6 +107,7 @@ struct Columns<'a> {
     chunking: Chunking,
     /// As stored, by column and kind.
     streams: HashMap<(u32, u32), Bytes>,
+    limit: u64,
     /// Columns are numbered in the order of a walk from the root.
     next: u32,
 }
@@ -107,7 +116,7 @@ impl Columns<'_> {
     /// The content of a stream. Writers leave out empty ones.
     fn stream(&self, column: u32, kind: u32) -> Result<Bytes> {
         let stored = self.streams.get(&(column, kind)).cloned();
-        (self.chunking).read_within(stored.unwrap_or_default(), UNIT_LIMIT, "a column")
+        (self.chunking).read_within(stored.unwrap_or_default(), self.limit, "a column")
     }
 
     fn integers(

@@ -18,6 +18,7 @@ use super::metadata::{self, Metadata};
 use super::signature::{self, Recent, Signature};
 use super::{AnySignature, METADATA_LIMIT, UNIT_LIMIT, Units, damaged, keep_codec, unit, within};
 use crate::format::{Format, FormatOptions, Input, Merger, Piece};
+use crate::memory::Lease;
 use crate::{Error, Result};
 use chunks::Chunking;
 use proto::{Footer, List, PostScript, Stripe, Type, UserMetadata};
@@ -233,7 +234,7 @@ impl Units for Stripes {
         Ok(Arc::new(merge::Stacker(self.table.clone())))
     }
 
-    fn next_unit(&mut self, _most: u64) -> Result<Option<Piece>> {
+    fn next_unit(&mut self, _most: u64, lease: &Lease) -> Result<Option<Piece>> {
         let Some(stripe) = self.stripes.next() else {
             return Ok(None);
         };
@@ -250,7 +251,8 @@ impl Units for Stripes {
         within(size, UNIT_LIMIT, "a stripe")?;
         self.unread.start = end;
         let data = self.input.read(stripe.offset..end)?;
-        decode::check(&self.table.types, self.chunking, &stripe, &data)?;
+        let (types, chunking) = (&self.table.types, self.chunking);
+        lease.decode(|limit| decode::check(types, chunking, &stripe, &data, limit))?;
         let copied = Copied {
             stripe,
             statistics: self.statistics.next().unwrap_or_default(),

@@ -13,7 +13,7 @@ use prost::encoding::encode_varint;
 use super::arrow::Categorical;
 use super::group::Chunk;
 use super::pages::{Pages, guarded, skip_levels};
-use super::values::Batch;
+use super::values::{Batch, Batching};
 use crate::Result;
 use crate::format::records::cursor::{self, varint};
 use crate::format::records::{check_utf8, damaged};
@@ -45,8 +45,9 @@ pub fn of_chunk(chunk: &Chunk, rows: u64) -> Result<Vec<Bytes>> {
     }
     let mut all = Categories::default();
     all.take(listed);
+    let batching = Batching::of(chunk)?;
     guarded(|| {
-        Batch::<ByteArrayType>::default().read(chunk, rows, |batch| {
+        Batch::<ByteArrayType>::default().read(chunk, rows, batching, |batch| {
             let values = batch.values.iter();
             all.take(values.map(|value| Bytes::copy_from_slice(value.data())));
             Ok(())

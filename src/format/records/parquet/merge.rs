@@ -14,6 +14,7 @@ use super::table::{OutputTable, Table};
 use super::{pages, values};
 use crate::format::records::detailed;
 use crate::format::{Assembler, Block, Merger, Piece};
+use crate::memory::Lease;
 use crate::{Error, Result};
 
 /// A row group is large enough as it is with this many stored bytes, or rows.
@@ -38,6 +39,7 @@ pub struct Compactor {
     /// The codec that the user asks for, if any.
     pub codec: Option<CompressionCodec>,
     pub level: Option<i32>,
+    pub lease: Arc<Lease>,
 }
 
 /// A row group as the output's schema sees it.
@@ -48,7 +50,9 @@ struct Member<'a> {
 }
 
 fn is_large(group: &Group) -> bool {
-    group.pages_size() >= LARGE_BYTES || group.rows >= LARGE_ROWS
+    group.pages_size() >= LARGE_BYTES
+        || group.rows >= LARGE_ROWS
+        || group.uncompressed() >= FULL_UNCOMPRESSED
 }
 
 impl Compactor {
@@ -153,9 +157,9 @@ impl Compactor {
             && may_copy
             && is_large(only.group)
         {
-            return values::check(only.group).map(|()| copies());
+            return values::check(only.group, &self.lease).map(|()| copies());
         }
-        let recoded = recode(&self.table.schema, run, self.codec, self.level)?;
+        let recoded = recode(&self.table.schema, run, self.codec, self.level, &self.lease)?;
         let size = |group: &Group| group.stored_size() + group.encoded.len() as u64;
         let grows = match members {
             // A row group that fits under the cap must not outgrow it.
@@ -198,7 +202,7 @@ impl Merger for Compactor {
         let (members, _) = self.members(std::slice::from_ref(piece))?;
         members
             .iter()
-            .try_for_each(|member| values::check(member.group))
+            .try_for_each(|member| values::check(member.group, &self.lease))
     }
 
     fn start(&self) -> Result<Box<dyn Assembler>> {

@@ -9,6 +9,7 @@ mod encodings;
 mod field;
 mod footer;
 mod group;
+mod levels;
 mod merge;
 mod notes;
 mod output;
@@ -25,24 +26,29 @@ use std::sync::Arc;
 
 use parquet::basic::CompressionCodec;
 
+pub use pages::panic_is_handled;
 pub use signature::Signature;
 
 use super::{AnySignature, Units, unit};
 use crate::Result;
 use crate::format::{FormatOptions, Input, Merger, Piece};
+use crate::memory::Lease;
 use footer::Footer;
 use table::OutputTable;
+use table::of_parquet;
 
 pub(super) struct RowGroups {
     footer: Footer,
+    lease: Arc<Lease>,
     next: usize,
     codec: Option<CompressionCodec>,
     level: Option<i32>,
 }
 
 impl RowGroups {
-    pub fn open(input: &Input, options: &FormatOptions) -> Result<Self> {
+    pub fn open(input: &Input, options: &FormatOptions, lease: Arc<Lease>) -> Result<Self> {
         Ok(Self {
+            lease,
             footer: Footer::read(input, options)?,
             next: 0,
             codec: options.compress.map(codec::asked).transpose()?,
@@ -63,12 +69,13 @@ impl Units for RowGroups {
     fn merger(&self, signature: &AnySignature) -> Result<Arc<dyn Merger>> {
         Ok(Arc::new(merge::Compactor {
             table: OutputTable::new(of_parquet(signature), &self.footer.table)?.into(),
+            lease: self.lease.clone(),
             codec: self.codec,
             level: self.level,
         }))
     }
 
-    fn next_unit(&mut self, _most: u64) -> Result<Option<Piece>> {
+    fn next_unit(&mut self, _most: u64, _lease: &Lease) -> Result<Option<Piece>> {
         let Some((group, data)) = self.footer.group(self.next)? else {
             return Ok(None);
         };
@@ -80,11 +87,4 @@ impl Units for RowGroups {
 
 pub fn count(output: &Input) -> Result<u64> {
     Ok(Footer::read(output, &FormatOptions::default())?.rows)
-}
-
-fn of_parquet(signature: &AnySignature) -> &Signature {
-    match signature {
-        AnySignature::Parquet(signature) => signature,
-        _ => unreachable!("a Parquet file fits no other signature"),
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::basic::{CompressionCodec, Encoding};
@@ -25,17 +25,14 @@ const VALUES_LIMIT: u64 = 1 << 28;
 
 thread_local!(static GUARDED: Cell<bool> = const { Cell::new(false) });
 
-/// Runs code of the crate. Its errors, and its panics, which are not printed, mean damaged data.
+/// Whether a panic on this thread will be caught and reported as a damaged file. The Parquet decoder
+/// panics on some; a program's panic hook can ask this, and print nothing.
+pub fn panic_is_handled() -> bool {
+    GUARDED.get()
+}
+
+/// Runs code of the crate. Its errors and its panics mean damaged data.
 pub fn guarded<T>(work: impl FnOnce() -> ParquetResult<T>) -> Result<T> {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !GUARDED.get() {
-                report(panic);
-            }
-        }));
-    });
     let outer = GUARDED.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     GUARDED.set(outer);
@@ -83,6 +80,21 @@ pub fn dictionary_size(chunk: &Chunk) -> Option<u64> {
         .ok()?
         .number(page::VALUES)
         .ok()
+}
+
+/// The most that a reader of the chunk holds decompressed: its dictionary and its largest page.
+pub fn decompressed_at_once(chunk: &Chunk) -> Result<u64> {
+    let (mut rest, mut dictionary, mut largest) = (&chunk.pages[..], 0, 0);
+    while !rest.is_empty() {
+        let header = Struct::read(&mut rest)?;
+        cursor::bytes(&mut rest, header.number(page::COMPRESSED)?)?;
+        let size = header.number(page::UNCOMPRESSED)?;
+        match header.has(page::DICTIONARY) {
+            true => dictionary = size,
+            false => largest = size.max(largest),
+        }
+    }
+    Ok(dictionary + largest)
 }
 
 /// Checks that a chunk's page headers are plausible, and add up to it.

@@ -23,10 +23,11 @@ use super::footer::Footer;
 use super::group::{Chunk, Group};
 use super::pages::{self, Pages, external, guarded};
 use super::schema::Link;
-use super::values::{Batch, Typed, reader};
+use super::values::{Batch, Batching, Typed, reader};
 use crate::Result;
 use crate::format::records::damaged;
 use crate::format::{FormatOptions, Input};
+use crate::memory::Lease;
 
 /// How many values are looked at to decide on a dictionary.
 const SAMPLE: usize = 16_384;
@@ -46,16 +47,25 @@ pub fn recode(
     run: &Run,
     codec: Option<CompressionCodec>,
     level: Option<i32>,
+    lease: &Lease,
 ) -> Result<Group> {
     let recode_column = |(index, leaf): (usize, &ColumnDescPtr)| {
-        let parts = run.groups.iter().map(|(group, links)| Part {
-            chunk: &group.chunks[links[index].column],
-            rows: group.rows,
-            link: &links[index],
+        let parts = run.groups.iter().map(|(group, links)| {
+            let chunk = &group.chunks[links[index].column];
+            Ok(Part {
+                chunk,
+                rows: group.rows,
+                link: &links[index],
+                batching: Batching::of(chunk)?,
+            })
         });
+        let parts: Vec<_> = parts.collect::<Result<_>>()?;
+        let largest = parts.iter().map(|part| part.batching);
+        let largest = largest.max_by_key(|batching| batching.bytes);
+        let _permit = largest.expect("a run has a row group").reserve(lease)?;
         let column = Column {
             leaf,
-            parts: parts.collect(),
+            parts,
             categories: run.categories[index].as_ref(),
             codec,
             level,
@@ -93,6 +103,7 @@ struct Part<'a> {
     chunk: &'a Chunk,
     rows: u64,
     link: &'a Link,
+    batching: Batching,
 }
 
 struct Column<'a> {
@@ -124,7 +135,7 @@ impl Typed for Column<'_> {
                 self.copy_nulls(part, &mut to)?;
                 continue;
             }
-            batch.read(part.chunk, part.rows, |batch| {
+            batch.read(part.chunk, part.rows, part.batching, |batch| {
                 self.widen(part.link, batch);
                 write(&mut to, &batch.values, batch)
             })?;
@@ -173,7 +184,7 @@ impl Column<'_> {
                 "a column of nulls is not stored as INT32",
             )));
         }
-        Batch::<Int32Type>::default().read(part.chunk, part.rows, |batch| {
+        Batch::<Int32Type>::default().read(part.chunk, part.rows, part.batching, |batch| {
             if !batch.values.is_empty() {
                 return Err(external(damaged("a column of nulls has a value")));
             }
@@ -220,6 +231,11 @@ impl Column<'_> {
                 .set_bloom_filter_fpp(0.01)
                 .set_bloom_filter_max_ndv(values.clamp(1, 1 << 24));
         }
+        // The crate holds a page's values until the page is full, which long lists make very many.
+        let fewest_rows = self.parts.iter().map(|part| part.batching.rows).min();
+        if let Some(rows @ ..1024) = fewest_rows {
+            properties = properties.set_data_page_row_count_limit(4 * rows);
+        }
         let limit = match self.categories {
             Some(_) => Some(usize::MAX),
             None => self.dictionary_limit::<T>()?,
@@ -252,10 +268,10 @@ impl Column<'_> {
     /// Whether the first values repeat enough for a dictionary to pay.
     fn repeats<T: DataType>(&self) -> ParquetResult<bool> {
         let mut sample = Batch::<T>::default();
-        for chunk in self.typed_chunks() {
+        for part in self.parts.iter().filter(|part| !part.link.is_null) {
             let wanted = SAMPLE.saturating_sub(sample.values.len());
             if wanted > 0 {
-                sample.extend(&mut reader(chunk)?, wanted)?;
+                sample.extend(&mut reader(part.chunk)?, wanted.min(4 * part.batching.rows))?;
             }
         }
         let distinct: HashSet<_> = sample.values.iter().map(AsBytes::as_bytes).collect();

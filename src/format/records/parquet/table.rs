@@ -75,7 +75,7 @@ impl Table {
     }
 
     pub fn own(&self) -> &Signature {
-        super::of_parquet(&self.signature)
+        of_parquet(&self.signature)
     }
 
     /// The writers of Thrift and Protocol Buffers number their fields too.
@@ -229,5 +229,12 @@ impl OutputTable {
         let orders = vec![by_type.encode(); self.schema.num_columns()];
         footer.set_list(file::COLUMN_ORDERS, &orders);
         footer.encode()
+    }
+}
+
+pub fn of_parquet(signature: &AnySignature) -> &Signature {
+    match signature {
+        AnySignature::Parquet(signature) => signature,
+        _ => unreachable!("a Parquet file fits no other signature"),
     }
 }

@@ -10,11 +10,49 @@ use parquet::errors::Result as ParquetResult;
 use rayon::prelude::*;
 
 use super::group::{Chunk, Group};
-use super::pages::{Pages, external, guarded};
+use super::levels;
+use super::pages::{self, Pages, external, guarded};
 use crate::Result;
 use crate::format::records::{check_utf8, damaged};
+use crate::memory::{Lease, Permit};
 
-const BATCH_ROWS: usize = 4096;
+const BATCH_ROWS: u64 = 4096;
+/// The most values in a batch, unless one row has more.
+const BATCH_VALUES: u64 = 32 << 10;
+/// What a value takes in a batch, with its levels, and in the writer that it goes to.
+const BYTES_PER_VALUE: u64 = 48;
+const SMALL_CHUNK: u64 = 1 << 20;
+
+/// How a chunk is read within the memory budget.
+#[derive(Clone, Copy)]
+pub struct Batching {
+    pub rows: usize,
+    pub bytes: u64,
+}
+
+impl Batching {
+    pub fn of(chunk: &Chunk) -> Result<Self> {
+        let may_be_long = chunk.leaf.max_rep_level() > 0 && chunk.values > BATCH_VALUES;
+        let longest = if may_be_long {
+            levels::longest_row(chunk)?
+        } else {
+            1
+        };
+        let rows = (BATCH_VALUES / longest.max(1)).clamp(1, BATCH_ROWS);
+        let pages = match chunk.uncompressed {
+            small @ ..SMALL_CHUNK => small,
+            _ => pages::decompressed_at_once(chunk)?,
+        };
+        Ok(Self {
+            rows: rows as usize,
+            bytes: pages.saturating_add((rows * longest).saturating_mul(BYTES_PER_VALUE)),
+        })
+    }
+
+    pub fn reserve(self, lease: &Lease) -> Result<Option<Permit>> {
+        lease.scratch("decoded, a page or a row of lists", self.bytes)
+    }
+}
 
 /// Work on a column, which needs to know the type of its values.
 pub trait Typed {
@@ -79,10 +117,11 @@ impl<T: DataType> Batch<T> {
         &mut self,
         chunk: &Chunk,
         rows: u64,
+        batching: Batching,
         mut each: impl FnMut(&mut Self) -> ParquetResult<()>,
     ) -> ParquetResult<()> {
         let (mut from, mut found) = (reader(chunk)?, (0, 0));
-        while let (rows, levels @ 1..) = self.extend(&mut from, BATCH_ROWS)? {
+        while let (rows, levels @ 1..) = self.extend(&mut from, batching.rows)? {
             found = (found.0 + rows, found.1 + levels);
             self.check(chunk).map_err(external)?;
             each(self)?;
@@ -112,15 +151,18 @@ impl<T: DataType> Batch<T> {
 }
 
 /// Decodes all of a row group, whose page headers have been checked.
-pub fn check(group: &Group) -> Result<()> {
-    struct Check<'a>(&'a Chunk, u64);
+pub fn check(group: &Group, lease: &Lease) -> Result<()> {
+    struct Check<'a>(&'a Chunk, u64, Batching);
     impl Typed for Check<'_> {
         type Output = ();
 
         fn run<T: DataType>(self) -> ParquetResult<()> {
-            Batch::<T>::default().read(self.0, self.1, |_| Ok(()))
+            Batch::<T>::default().read(self.0, self.1, self.2, |_| Ok(()))
         }
     }
-    let check = |chunk: &Chunk| Check(chunk, group.rows).run_as(chunk.leaf.physical_type());
-    (group.chunks.par_iter()).try_for_each(|chunk| guarded(|| check(chunk)))
+    group.chunks.par_iter().try_for_each(|chunk| {
+        let batching = Batching::of(chunk)?;
+        let _permit = batching.reserve(lease)?;
+        guarded(|| Check(chunk, group.rows, batching).run_as(chunk.leaf.physical_type()))
+    })
 }

@@ -13,6 +13,7 @@ use super::synced::{self, Gapped, MARKER};
 use super::{AnySignature, Decoding, UNIT_LIMIT, Units};
 use super::{keep_codec, metadata, unit, unknown_codec, within};
 use crate::format::{Assembler, Block, Codec, Format, FormatOptions, Input, Merger, Piece, codec};
+use crate::memory::Lease;
 use crate::{Error, Result};
 use wire::{Compression, Header, SYNC_ESCAPE, SYNC_INTERVAL};
 
@@ -103,18 +104,18 @@ impl Runs {
         Ok((records, self.cursor.take(length)?))
     }
 
-    fn check(&self, data: &[u8], records: u64) -> Result<()> {
+    fn check(&self, data: &[u8], records: u64, limit: u64) -> Result<()> {
         let Some(codec) = self.header.codec else {
             return Ok(());
         };
         let check = |key: &[u8], value: &[u8]| self.header.check_record(key, value);
         if self.header.compression == Compression::Block {
-            return wire::each_in_block(codec, data, check);
+            return wire::each_in_block(codec, data, limit, check);
         }
         let mut rest = data;
         (0..records).try_for_each(|_| match (wire::read_record(&mut rest)?, codec) {
             ((key, value), Codec::None) => check(key, value),
-            ((key, value), _) => check(key, &codec::decompress(codec, value, UNIT_LIMIT)?),
+            ((key, value), _) => check(key, &codec::decompress(codec, value, limit)?),
         })
     }
 }
@@ -128,13 +129,13 @@ impl Units for Runs {
         Ok(self.header.clone())
     }
 
-    fn next_unit(&mut self, most: u64) -> Result<Option<Piece>> {
+    fn next_unit(&mut self, most: u64, lease: &Lease) -> Result<Option<Piece>> {
         let Some((records, data)) = self.next_run(most)? else {
             return Ok(None);
         };
         // A block that claims no records is left out, so it had better be right.
         if self.decoding != Decoding::Never || records == 0 {
-            self.check(&data, records)?;
+            lease.decode(|limit| self.check(&data, records, limit))?;
         }
         unit(records, data, None).map(Some)
     }

@@ -243,10 +243,11 @@ pub fn read_record<'a>(from: &mut &'a [u8]) -> Result<(&'a [u8], &'a [u8])> {
 pub fn each_in_block(
     codec: Codec,
     mut block: &[u8],
+    limit: u64,
     mut each: impl FnMut(&[u8], &[u8]) -> Result<()>,
 ) -> Result<()> {
     let records = read_vint(&mut block)?;
-    let mut section = || codec::decompress(codec, read_text(&mut block)?, UNIT_LIMIT);
+    let mut section = || codec::decompress(codec, read_text(&mut block)?, limit);
     let sections = [section()?, section()?, section()?, section()?];
     let mut rest = sections.each_ref().map(Vec::as_slice);
     for _ in 0..records {

@@ -2,7 +2,7 @@
 //! Line ends inside quotes are data, and stay.
 
 use super::quotes::Dialect;
-use super::rows::Rows;
+use super::whole_rows::Rows;
 use crate::format::{LineEnd, LineEnds};
 use crate::{Error, Result};
 

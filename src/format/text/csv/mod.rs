@@ -18,12 +18,13 @@ mod survey;
 mod table;
 mod trailer;
 mod values;
+mod whole_rows;
 
 pub use cells::excerpt;
 pub use examine::examine;
 pub use line_ends::put_back;
-pub use rows::Rows;
 pub use settle::Neighbours;
 pub use signature::{Heading, Signature};
 pub use table::Table;
 pub use trailer::is_like_data;
+pub use whole_rows::Rows;

@@ -2,29 +2,12 @@
 
 use super::cells::excerpt;
 use super::names::{is_trailer_label, label};
-use super::quotes::{Dialect, RowEnd};
+use super::quotes::Dialect;
 use super::survey::{Survey, survey};
+use super::whole_rows::Rows;
 use crate::format::text::lines;
 use crate::format::{CHUNK, LineEnd};
 use crate::{Error, Result};
-
-/// The whole rows at the start of a text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rows {
-    pub length: usize,
-    pub dialect: Dialect,
-    /// What they all end in, if they agree.
-    pub ending: Option<LineEnd>,
-}
-
-impl Rows {
-    /// The last row end within `limit` bytes, or else the first, and how many rows lie before it.
-    /// Never the end of `text`.
-    pub fn cut(self, text: &[u8], limit: usize) -> Option<(usize, u64)> {
-        let ends = self.dialect.row_ends(text).map(RowEnd::next).zip(1..);
-        (ends.take_while(|&(at, count)| at < text.len() && (at <= limit || count == 1))).last()
-    }
-}
 
 /// How far a table's rows must have the same number of cells.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@
 use wide::u8x16;
 
 use super::quotes::Dialect;
-use super::rows::Rows;
+use super::whole_rows::Rows;
 use crate::format::LineEnd;
 
 #[derive(Debug)]

@@ -201,8 +201,13 @@ fn utf16(text: &str, order: Utf16) -> Vec<u8> {
 /// The output for the part of `file` from `start` on, where that part ends, and whether a line
 /// was held back.
 fn tail(file: File, start: usize, growing: bool) -> (String, usize, bool) {
+    let unit = if crate::format::is_named_compressed(file.0.as_ref()) {
+        crate::format::Unit::Decoded
+    } else {
+        crate::format::Unit::Stored
+    };
     let reading = Reading {
-        wanted: (start as u64, u64::MAX),
+        wanted: Span::new(unit, start as u64, Span::END),
         growing,
         ..Reading::WHOLE
     };

@@ -1,0 +1,7 @@
+//! The library's entry points. Each puts a listing, a planner and a destination together.
+
+pub mod copy;
+pub mod inspect;
+pub mod pack;
+pub mod survey;
+pub mod watch;

@@ -1,0 +1,135 @@
+//! Taking each root, and each section of it, through the loop.
+
+use super::job::{Job, jobs};
+use super::options::PackOptions;
+use super::planner::Packing;
+use super::sections::sections;
+use crate::destination::NestedLedgers;
+use crate::destination::directory::{Archive, Directory, FromLedger, Preview, check_sources};
+use crate::format::Format;
+use crate::rewrite::{Estimate, Rewriter};
+use crate::run::{self, Account, Attempt, Destination, Halt, Run, Summary};
+use crate::scan::{Index, Listing, Section};
+use crate::storage::Stores;
+use crate::{Control, Result, show};
+
+/// Packs the selected files that no earlier run has packed.
+///
+/// A file that cannot be packed does not stop the rest: it is listed in the summary, so check
+/// [`Summary::succeeded`]. After an error or a crash, calling this again finishes the job.
+pub fn pack(options: &PackOptions, stores: &Stores, control: &Control) -> Result<Summary> {
+    let jobs = jobs(options, stores, control)?;
+    // One table's refusal should come before another table is changed.
+    for job in jobs.iter().skip(1) {
+        job.pool.install(|| {
+            let check = |section: &_| check_sources(&job.directory, &scan(job, section)?);
+            sections(job)?.iter().try_for_each(check)
+        })?;
+    }
+    let mut summary = Summary {
+        dry_run: options.dry_run,
+        ..Summary::default()
+    };
+    for job in jobs {
+        job.pool.install(|| run_job(&job, &mut summary))?;
+    }
+    Ok(summary)
+}
+
+fn run_job(job: &Job, summary: &mut Summary) -> Result<()> {
+    let mut ledgers = job.ledgers().open()?;
+    let sections = sections(job)?;
+    // A refusal in a later section should come before an earlier one is changed.
+    for section in sections.iter().skip(1) {
+        with_listing(job, &mut ledgers, section, |directory, listing| {
+            let (mut directory, mut unread) = (directory, Summary::default());
+            let account = &mut Account::new(listing, job.control, &mut unread);
+            run::prepare(&mut Packing::new(job), &mut directory, account).map(drop)
+        })?;
+    }
+    for section in &sections {
+        with_listing(job, &mut ledgers, section, |directory, listing| {
+            run_listing(job, directory, listing, summary)
+        })?;
+    }
+    job.engine.lock().unwrap().close()
+}
+
+fn scan(job: &Job, section: &Option<Section>) -> Result<Listing> {
+    match section {
+        Some(section) => section.scan(&job.directory.roots, &job.filter, job.control),
+        None => job.scan(),
+    }
+}
+
+/// Scans until `work` has had a listing that was not stale.
+fn with_listing(
+    job: &Job,
+    ledgers: &mut NestedLedgers,
+    section: &Option<Section>,
+    mut work: impl FnMut(Directory, &Listing) -> Attempt<()>,
+) -> Result<()> {
+    loop {
+        ledgers.recovered = false;
+        let listing = scan(job, section)?;
+        let index = Index::new(&listing);
+        let worked = work(
+            Directory::new(job.scope(&listing, &index), ledgers, &FromLedger),
+            &listing,
+        );
+        drop(index);
+        // Freeing a name for each of millions of files is nothing to wait for.
+        job.pool.spawn(move || drop(listing));
+        match worked {
+            Ok(()) => return Ok(()),
+            Err(Halt::Error(error)) => return Err(error),
+            Err(Halt::Stale) => job.control.check()?,
+        }
+    }
+}
+
+fn run_listing(
+    job: &Job,
+    directory: Directory,
+    listing: &Listing,
+    summary: &mut Summary,
+) -> Attempt<()> {
+    let engine = &mut *job.engine.lock().unwrap();
+    let (destination, rewriter): (&mut dyn Destination, &mut dyn Rewriter) =
+        match job.options.formats.format {
+            _ if job.options.dry_run => (&mut Preview { directory }, &mut Estimate),
+            Some(Format::Har) => (&mut Archive::new(directory, &job.grouper.base), engine),
+            _ => (&mut { directory }, engine),
+        };
+    let (mut planner, mut account) = (
+        Packing::new(job),
+        Account::new(listing, job.control, summary),
+    );
+    let run = Run {
+        planner: &mut planner,
+        rewriter,
+        destination,
+        control: job.control,
+        pool: &job.pool,
+    };
+    run.execute(&mut account)?;
+    account.close();
+    planner.explain(summary);
+    explain(job, listing, summary);
+    Ok(())
+}
+
+fn explain(job: &Job, listing: &Listing, summary: &mut Summary) {
+    summary.cap = Some(job.settings.cap).filter(|&cap| cap != u64::MAX);
+    if let Some(note) = job.block_note().filter(|_| !summary.outputs.is_empty()) {
+        summary.note(note);
+    }
+    if listing.unvisited_dirs > 0 && listing.files.is_empty() {
+        let dirs = show::count(listing.unvisited_dirs, "subdirectory");
+        summary.note(format!("{dirs} not searched; -a descends into them"));
+    }
+    if listing.hidden_dirs > 0 && job.filter.recursive {
+        let dirs = show::count(listing.hidden_dirs, "hidden directory");
+        summary.note(format!("{dirs} not searched; --hidden takes them"));
+    }
+}

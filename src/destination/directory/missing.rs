@@ -1,0 +1,63 @@
+//! Earlier outputs that are missing or have changed, and what to tell the user about them.
+
+use super::options::Scope;
+use super::recognise::Outputs;
+use crate::ledger::History;
+use crate::run::Summary;
+use crate::{names, show};
+
+/// Has the ledger forget the outputs that are gone, but not those that are damaged.
+pub fn forget_missing(
+    scope: Scope,
+    outputs: &Outputs,
+    history: &mut History,
+    summary: &mut Summary,
+) {
+    let options = scope.options;
+    let own = || history.outputs.iter().filter(|past| past.is_own);
+    let (mut repacked, mut forgotten) = (0, 0);
+    for past in own().filter(|past| !past.counts()) {
+        let is_file = u64::from(past.record.has_file());
+        let file = options.root.join(&past.record.path);
+        let listed = scope
+            .index
+            .at(&file.parent().uri(), names::split(&file.path).1);
+        let recognised = listed.and_then(|file| outputs.get(&file));
+        match past
+            .found
+            .filter(|_| recognised.is_none_or(|output| output.owner.id == past.record.id))
+        {
+            Some(found) => summary.warnings.push(format!(
+                "{file} has {} bytes, and was written with {}; `combiner verify` names its sources",
+                found.size, past.record.size
+            )),
+            None => {
+                history.amendments.forgotten.insert(past.record.id.clone());
+                repacked += is_file * u64::from(past.sources_here > 0);
+                forgotten += is_file * u64::from(past.sources_here == 0);
+            }
+        }
+    }
+    for (count, what) in [
+        (repacked, "their sources are packed again"),
+        (forgotten, "the ledger forgets them"),
+    ] {
+        if count > 0 {
+            let outputs = show::count(count, "earlier output");
+            summary.note(format!("{outputs} removed since the last run: {what}"));
+        }
+    }
+}
+
+/// An export that was written anew has all new names, so it is added to its earlier self.
+pub fn mention_earlier_export(history: &History, summary: &mut Summary) {
+    let own = || history.outputs.iter().filter(|past| past.is_own);
+    let count = own().filter(|past| past.present().is_some()).count() as u64;
+    if count > 0 && own().all(|past| past.sources_here == 0) {
+        let outputs = show::count(count, "earlier output");
+        summary.note(format!(
+            "the new outputs come on top of {outputs} of other sources; to replace those, pack to \
+             an empty -opath"
+        ));
+    }
+}
