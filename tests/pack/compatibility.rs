@@ -87,3 +87,30 @@ fn a_commit_that_version_1_was_killed_in_is_recovered() {
         s.ok(&format!("verify {table}")).says("2 sources");
     }
 }
+
+/// `fixtures/state-1` is the `/srv` of a watcher whose outputs were taken, a job with
+/// `--state-dir`, and a Slurper that was killed before it moved its source.
+#[test]
+#[ignore = "needs root"]
+fn as_root_the_state_of_version_1_carries_on() {
+    let s = Scratch::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/state-1");
+    s.shell(&format!(
+        "cp -r '{fixture}' srv; mkdir srv/slurper/{{work,done,error}}"
+    ))
+    .exits(0);
+    s.append("srv/drop/a.log", "c\n");
+    s.append("srv/kept/k.log", "l\n");
+    let jobs = "mount --bind srv /srv; cd /srv; \
+        combiner watch --once --settle 0 -path drop -opath delivered; \
+        combiner -path kept -opath packed; \
+        combiner slurper --config-file slurper.conf --once --settle 0";
+    s.shell(&format!("unshare --mount sh -ec '{jobs}'"))
+        .exits(0);
+    assert_eq!(s.lines("srv/delivered"), ["c"]);
+    assert_eq!(s.lines("srv/packed"), ["k", "l"]);
+    for dir in ["srv/slurper/dest", "srv/slurper/done"] {
+        assert_eq!(s.ls_all(dir), ["s.log"]);
+    }
+    assert!(s.ls_all("srv/slurper/in").is_empty());
+}
