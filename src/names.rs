@@ -258,7 +258,16 @@ pub fn is_for_records(name: &OsStr) -> bool {
 /// Whether `word` stands after one of a name's dots.
 pub fn has_part(name: &OsStr, word: &str) -> bool {
     let mut parts = name.as_bytes().split(|&byte| byte == b'.').skip(1);
-    parts.any(|part| is_among(part, &[word]))
+    parts.any(|part| is_among(without_date(part), &[word]))
+}
+
+/// A word of a name without what logrotate's `dateext` adds, as in `log-20260131`.
+pub fn without_date(word: &[u8]) -> &[u8] {
+    let is_date = |rest: &[u8]| rest.iter().all(|b| b.is_ascii_digit() || *b == b'-');
+    match memchr::memchr(b'-', word) {
+        Some(dash) if is_date(&word[dash..]) => &word[..dash],
+        _ => word,
+    }
 }
 
 /// An [`extension`] without a codec that only describes what is inside, as in `.snappy.parquet`.

@@ -66,6 +66,11 @@ pub enum Reason {
     // Only counted.
     Hidden,
     HadoopMarker,
+    Marker,
+    BeingWritten,
+    NoMarker,
+    AwaitsOthers,
+    Empty,
     UnfinishedUpload,
     TooYoung,
     TooOld,
@@ -79,6 +84,10 @@ pub enum Reason {
     Unlike,
     NotReady,
     Unfilled,
+
+    // Not even counted.
+    /// It was listed only as a possible rotation of a selected file.
+    Unselected,
 }
 
 impl Reason {
@@ -124,6 +133,12 @@ impl fmt::Display for Reason {
             Self::NeverMerged(cause) => cause,
             Self::Hidden => "hidden name (--hidden takes it)",
             Self::HadoopMarker => "Hadoop's _SUCCESS or checksum file",
+            Self::Marker => "the marker of --wait-for",
+            Self::BeingWritten => "a job is still writing its directory; left for later",
+            Self::NoMarker => "its directory lacks the marker of --wait-for; left for later",
+            Self::AwaitsOthers => "--replace waits until all the sources are ready",
+            Self::Empty => "empty, with nothing to share an output with",
+            Self::Unselected => "not selected",
             Self::UnfinishedUpload => "unfinished upload (--hidden takes it)",
             Self::TooYoung => "younger than --min-age",
             Self::TooOld => "older than --max-age",

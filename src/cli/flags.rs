@@ -90,6 +90,14 @@ pub struct FilterArgs {
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     #[arg(hide_short_help = true, help_heading = "Selection")]
     max_age: Option<Duration>,
+    /// Take only directories that have a file of this name, such as _SUCCESS, or whose table has
+    #[arg(
+        long,
+        value_name = "NAME",
+        hide_short_help = true,
+        help_heading = "Selection"
+    )]
+    wait_for: Option<OsString>,
 }
 
 impl FilterArgs {
@@ -102,6 +110,7 @@ impl FilterArgs {
         selection.hidden = self.hidden;
         selection.min_age = self.min_age;
         selection.max_age = self.max_age;
+        selection.wait_for = self.wait_for;
         selection
     }
 }

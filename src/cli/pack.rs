@@ -8,6 +8,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use combiner::{Codec, Format, Layout, Oversize, PackOptions, Result, Size};
 use combiner::{SmallBelow, Sources, Stores};
+use jiff::tz::TimeZone;
 
 use super::console::Console;
 use super::engine::EngineArgs;
@@ -22,7 +23,7 @@ pub struct PackArgs {
     /// A directory, a file or a quoted glob; repeatable
     #[arg(long = "path", value_name = "PATH")]
     paths: Vec<OsString>,
-    /// Where the outputs go [default: -path]
+    /// Where the outputs go; takes %Y-%m-%d [default: -path]
     #[arg(long, value_name = "DIR")]
     opath: Option<OsString>,
     /// The cap on an output: MB, or 512k, 1GB, block
@@ -108,6 +109,15 @@ struct OutputArgs {
     /// Pack everything again, and replace our earlier outputs
     #[arg(long, hide_short_help = true)]
     overwrite: bool,
+    /// Make the outputs exactly the sources that are there now, and drop what earlier runs packed
+    #[arg(long, hide_short_help = true)]
+    replace: bool,
+    /// Add to the earlier outputs even if the sources are a dataset that has been written anew
+    #[arg(long, hide_short_help = true)]
+    append: bool,
+    /// The zone of the escapes in -opath, as in UTC or Europe/Paris [default: the system's]
+    #[arg(long, value_name = "ZONE", value_parser = values::time_zone, hide_short_help = true)]
+    time_zone: Option<TimeZone>,
 }
 
 #[derive(Args)]
@@ -212,6 +222,9 @@ impl PackArgs {
         options.not_bucketed = running.not_bucketed;
         options.not_managed = running.not_managed;
         options.overwrite = outputs.overwrite;
+        options.replace = outputs.replace;
+        options.append = outputs.append;
+        options.time_zone = outputs.time_zone;
         options.dry_run = self.dry_run;
         options.state_dir = running.state_dir;
         options.block_size = self.block_size;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use combiner::{Codec, Size, SmallBelow, Sources};
+use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
@@ -111,6 +112,29 @@ pub fn sources() -> impl TypedValueParser<Value = Sources> {
 pub fn property(text: &str) -> Parsed<(String, String)> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
     Ok((key.trim().into(), value.into()))
+}
+
+/// A zone's name, or an offset as Java spells it: `GMT+8`, `GMT-05:30`.
+pub fn time_zone(text: &str) -> Result<TimeZone, String> {
+    let offset = || {
+        let offset = text
+            .strip_prefix("GMT")
+            .or(text.strip_prefix("UTC"))
+            .unwrap_or(text);
+        let (sign, digits) = offset.split_at_checked(1)?;
+        let (hours, minutes) = digits
+            .split_once(':')
+            .unwrap_or_else(|| match digits.len() {
+                3 | 4 if digits.is_ascii() => digits.split_at(digits.len() - 2),
+                _ => (digits, "00"),
+            });
+        let parser = jiff::fmt::temporal::DateTimeParser::new();
+        parser
+            .parse_time_zone(format!("{sign}{hours:0>2}:{minutes}"))
+            .ok()
+    };
+    (TimeZone::get(text).ok().or_else(offset))
+        .ok_or_else(|| "give a zone such as UTC, Europe/Paris or GMT+8".into())
 }
 
 #[cfg(test)]

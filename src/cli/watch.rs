@@ -6,7 +6,6 @@ use std::time::Duration;
 use clap::Args;
 use combiner::{Copies, CopyOptions, Existing, Layout, Pace, PackOptions, Result};
 use combiner::{Error, ErrorKind, Sources, Stores, WatchOptions, show};
-use jiff::tz::TimeZone;
 
 use super::console::Console;
 use super::flags::ErrorDirArgs;
@@ -19,6 +18,8 @@ fn is_refused(flag: &clap::Arg) -> bool {
     let refused = [
         "in-place",
         "overwrite",
+        "replace",
+        "append",
         "small-below",
         "report",
         "run-id",
@@ -33,7 +34,6 @@ fn is_refused(flag: &clap::Arg) -> bool {
 
 #[derive(Args)]
 #[command(mut_args = |flag| if is_refused(&flag) { flag.hide(true) } else { flag })]
-#[command(mut_arg("opath", |flag| flag.help("Where the outputs go; %Y, %m, %d, %H and so on follow a file's mtime")))]
 #[command(mut_arg("dry_run", |flag| flag.help("Check the flags and the paths, and write nothing")))]
 pub struct WatchArgs {
     #[command(flatten)]
@@ -41,9 +41,6 @@ pub struct WatchArgs {
     /// Write an output that is not full once a file has waited this long [default: 5m]
     #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Watching")]
     max_wait: Option<Duration>,
-    /// The zone of the time escapes, as in UTC or Europe/Paris [default: the system's]
-    #[arg(long, value_name = "ZONE", value_parser = time_zone, help_heading = "Watching")]
-    time_zone: Option<TimeZone>,
     #[command(flatten)]
     folder: FolderArgs,
     #[command(flatten)]
@@ -152,29 +149,6 @@ impl PaceArgs {
     }
 }
 
-/// A zone's name, or an offset as Java spells it: `GMT+8`, `GMT-05:30`.
-pub fn time_zone(text: &str) -> Result<TimeZone, String> {
-    let offset = || {
-        let offset = text
-            .strip_prefix("GMT")
-            .or(text.strip_prefix("UTC"))
-            .unwrap_or(text);
-        let (sign, digits) = offset.split_at_checked(1)?;
-        let (hours, minutes) = digits
-            .split_once(':')
-            .unwrap_or_else(|| match digits.len() {
-                3 | 4 if digits.is_ascii() => digits.split_at(digits.len() - 2),
-                _ => (digits, "00"),
-            });
-        let parser = jiff::fmt::temporal::DateTimeParser::new();
-        parser
-            .parse_time_zone(format!("{sign}{hours:0>2}:{minutes}"))
-            .ok()
-    };
-    (TimeZone::get(text).ok().or_else(offset))
-        .ok_or_else(|| "give a zone such as UTC, Europe/Paris or GMT+8".into())
-}
-
 pub fn run(mut args: WatchArgs, stores: &Stores, console: &Console) -> Result<bool> {
     if args.pack.report.report_dir.is_some() {
         return Err(Error::new(
@@ -186,7 +160,6 @@ pub fn run(mut args: WatchArgs, stores: &Stores, console: &Console) -> Result<bo
     let mut options = WatchOptions::default();
     options.pack = args.pack.into_options();
     options.pace = args.pace.pace(args.max_wait, args.folder.poll);
-    options.clock.zone = args.time_zone;
     follow(&options, metrics_file.as_deref(), stores, console)
 }
 

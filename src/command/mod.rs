@@ -3,5 +3,6 @@
 pub mod copy;
 pub mod inspect;
 pub mod pack;
+mod route;
 pub mod survey;
 pub mod watch;

@@ -95,7 +95,8 @@ pub fn survey(options: &SurveyOptions, stores: &Stores, control: &Control) -> Re
     let remote = bases().any(|base| base.storage.traits().remote);
     let filter = Filter::new(&options.selection)?;
     let pool = threads::thread_pool(threads::thread_count(None, remote))?;
-    let listing = pool.install(|| scan::scan(&roots, &filter, control))?;
+    let mut listing = pool.install(|| scan::scan(&roots, &filter, control))?;
+    (listing.files).retain(|file| listing.dirs[file.dir as usize].waits.is_none());
 
     let block = bases()
         .next()

@@ -123,6 +123,14 @@ impl Block {
     }
 }
 
+/// Where a piece may be cut.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cut {
+    /// As the other, except that the lines of a log's entry, such as a stack trace, stay together.
+    BetweenEntries,
+    BetweenRecords,
+}
+
 /// Joins sources of one [`Kind`].
 pub trait Merger: Send + Sync {
     /// About how many stored bytes of sources make a good block. It must not depend on the machine.
@@ -149,7 +157,7 @@ pub trait Merger: Send + Sync {
 
     /// Cuts an adapted piece at the last record end within `limit` bytes of its data, or failing
     /// that at the first one. `None` if there is no record end inside it.
-    fn split(&self, _piece: &Piece, _limit: u64) -> Option<(Piece, Piece)> {
+    fn split(&self, _piece: &Piece, _limit: u64, _how: Cut) -> Option<(Piece, Piece)> {
         None
     }
 

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::text::recognise::Claim;
+use super::text::recognise::{Claim, MAGIC_BYTES};
 use super::{
     Codec, Format, FormatOptions, Input, Kind, Name, Place, Reading, Source, container, records,
     text,
@@ -38,6 +38,11 @@ pub fn expands(base: &OsStr, options: &FormatOptions) -> bool {
 /// Whether a name says that its file is compressed as a whole.
 pub fn is_named_compressed(base: &OsStr) -> bool {
     Claim::of(base).codec != Codec::None
+}
+
+/// The codec that a file is compressed with as a whole.
+pub fn stored_codec(base: &OsStr, input: &Input) -> Result<Codec> {
+    Claim::of(base).stored_codec(&input.head(MAGIC_BYTES)?)
 }
 
 /// A compressed file's name without its codec's extension.

@@ -90,7 +90,7 @@ impl Input {
         self.crc_of_start(self.size())
     }
 
-    /// CRC-32 of the first `length` bytes, which must take in all that has been read in order.
+    /// CRC-32 of the first `length` bytes. Asked for ascending lengths, it reads no byte twice.
     pub fn crc_of_start(&self, length: u64) -> Result<u32> {
         let file = match self {
             Self::Memory(_) => return Ok(crc32fast::hash(&self.read(0..length)?)),
@@ -101,7 +101,18 @@ impl Input {
             if upto == length {
                 return Ok(hasher.finalize());
             }
-            self.read(upto..length.min(upto + CHUNK))?;
+            match upto < length {
+                true => drop(self.read(upto..length.min(upto + CHUNK))?),
+                false => self.assume_start(0, 0),
+            }
+        }
+    }
+
+    /// Takes the CRC-32 of the first `length` bytes on trust, so that they need not be read.
+    pub fn assume_start(&self, length: u64, crc: u32) {
+        if let Self::Ranged(file) = self {
+            let hasher = crc32fast::Hasher::new_with_initial_len(crc, length);
+            *file.summed.lock().unwrap() = (length, hasher);
         }
     }
 

@@ -20,9 +20,10 @@ mod span;
 mod text;
 
 pub use choices::{Codec, Format};
-pub use contract::{Assembler, Block, Merger, Out, Piece, Reading, Source};
+pub use contract::{Assembler, Block, Cut, Merger, Out, Piece, Reading, Source};
 pub use dispatch::{
     check_output, decompressed_name, expands, guess, is_named_compressed, open, restore,
+    stored_codec,
 };
 pub use input::{CHUNK, Input, Stored};
 pub use kind::Kind;

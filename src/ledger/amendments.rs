@@ -10,6 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use serde::{Deserialize, Serialize};
 
 use super::record::{DirRecord, Entry, Known, Presence, Seen, SourceRecord};
+use crate::storage::Version;
 
 /// For how many seconds a superseded output's sources stay on record. A weekly job that had packed
 /// some of them can then still tell what is new in the file that they ended up in.
@@ -32,9 +33,20 @@ impl SourceKey {
         let (dir, name, version) = source.latest(dir);
         Self::new(dir, name, version.id)
     }
+}
 
-    pub fn id(self) -> u64 {
-        self.0
+/// Names a source as it was read, which stays the same wherever it is seen later.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct AsRead {
+    key: SourceKey,
+    pub version: Version,
+}
+
+impl AsRead {
+    pub fn of(dir: &DirRecord, source: &SourceRecord) -> Self {
+        let version = source.version;
+        let key = SourceKey::new(&dir.uri, &source.name, version.id);
+        Self { key, version }
     }
 }
 
@@ -49,9 +61,9 @@ pub struct Amendments {
     /// Sources that may have been.
     #[serde(default)]
     pub unsure: HashSet<SourceKey>,
-    /// Sources, with their recorded size and CRC-32, that were found in another file or version.
+    /// Sources that were found in another file or version.
     #[serde(skip)]
-    pub seen: HashMap<(SourceKey, u64, u32), Seen>,
+    pub seen: HashMap<AsRead, Seen>,
     /// New values of [`SourceRecord::away_since`].
     #[serde(skip)]
     pub away: HashMap<SourceKey, Option<i64>>,
@@ -62,10 +74,12 @@ pub struct Amendments {
 
 impl Amendments {
     pub fn is_empty(&self) -> bool {
-        self.superseded.is_empty()
-            && self.forgotten.is_empty()
-            && self.known.is_empty()
-            && !self.has_sources()
+        self.known.is_empty() && !self.changes_records()
+    }
+
+    /// Whether they do more than add records.
+    pub(super) fn changes_records(&self) -> bool {
+        !self.superseded.is_empty() || !self.forgotten.is_empty() || self.has_sources()
     }
 
     fn has_sources(&self) -> bool {
@@ -112,7 +126,7 @@ impl Amendments {
         if let Some(&since) = self.away.get(&key) {
             source.away_since = since;
         }
-        if let Some(seen) = self.seen.get(&(key, source.version.size, source.crc32)) {
+        if let Some(seen) = self.seen.get(&AsRead::of(dir, source)) {
             source.seen = Some(seen.clone().into());
         }
     }

@@ -6,6 +6,7 @@
 mod amendments;
 mod cache;
 mod files;
+pub mod fingerprint;
 mod history;
 mod json;
 pub mod lineage;

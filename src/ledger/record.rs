@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::fingerprint::Fingerprint;
 use crate::format::{Codec, Edits, Format, Heading, Place, Span};
 use crate::storage::Version;
 use crate::{Result, names};
@@ -124,6 +125,8 @@ pub struct SourceRecord {
     pub mode: u32,
     /// Of the whole file as stored.
     pub crc32: u32,
+    /// As in [`Fingerprint`].
+    pub sample: Option<u32>,
     pub span: Span,
     /// The source went on after the span.
     pub more: bool,
@@ -141,7 +144,8 @@ pub struct SourceRecord {
     pub away_since: Option<i64>,
 }
 
-/// The file that was last found to start with a source's bytes: it was touched, renamed or grew.
+/// The file that was last found to start with a source's bytes: it was touched, renamed, copied
+/// or compressed, or it grew.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Seen {
     #[serde(with = "crate::spell::path")]
@@ -149,6 +153,9 @@ pub struct Seen {
     #[serde(with = "crate::spell::path")]
     pub name: OsString,
     pub version: Version,
+    /// Set if it has them compressed: the size of its content, counted up to one byte beyond them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub content_size: Option<u64>,
 }
 
 impl SourceRecord {
@@ -160,6 +167,7 @@ impl SourceRecord {
             etag: None,
             mode,
             crc32,
+            sample: None,
             span: Span {
                 end: version.size,
                 ..Span::WHOLE
@@ -178,6 +186,19 @@ impl SourceRecord {
 
     pub fn is_gone(&self) -> bool {
         self.presence == Presence::Gone
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint {
+            size: self.version.size,
+            crc32: self.crc32,
+            sample: self.sample,
+        }
+    }
+
+    /// As [`Seen::content_size`].
+    pub fn content_size(&self) -> Option<u64> {
+        self.seen.as_ref()?.content_size
     }
 
     pub fn place(&self) -> Place {

@@ -173,9 +173,9 @@ impl<'a> Ledger<'a> {
         let files = self.files()?;
         let amendments = self.with_notes(amendments, &files)?;
         let is_outdated = files.manifests.iter().any(ManifestFile::is_version1);
-        let merged = match amendments.is_empty() && !is_outdated {
-            true => newest_to_merge(&files.manifests),
-            false => &files.manifests[..],
+        let merged = match amendments.changes_records() || is_outdated {
+            true => &files.manifests[..],
+            false => newest_to_merge(&files.manifests),
         };
         if !merged.is_empty() || !amendments.known.is_empty() {
             let mut writer = self.new_manifest(&names::fresh_id())?;
@@ -193,7 +193,9 @@ impl<'a> Ledger<'a> {
             let staged = writer.finish(mode)?;
             staged.sync()?;
             lock.check()?;
-            let first = merged.first().map_or(1, |oldest| oldest.first);
+            let first = merged
+                .first()
+                .map_or(files.next_commit(), |oldest| oldest.first);
             self.state
                 .join(manifest_name(first, files.next_commit()))
                 .install(staged)?;

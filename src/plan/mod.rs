@@ -11,13 +11,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use bins::is_full;
 pub use compaction::worth_compacting;
 pub use group::{Group, Grouper, IfTaken, Layout, Route, Router, Target};
 pub use item::Item;
 
 use crate::format::{Format, Kind};
 use crate::scan::Listing;
-use bins::{Bin, Packing, Sizes};
+use bins::{Packing, Sizes};
 
 /// How many outputs files of these sizes make, at best.
 pub fn fewest_outputs(sizes: &[u64], cap: u64) -> u64 {
@@ -27,8 +28,6 @@ pub fn fewest_outputs(sizes: &[u64], cap: u64) -> u64 {
 
 /// The longest terminator that a text file can gain.
 const TERMINATOR: u64 = 2;
-/// Files of no more than this together may be only headers.
-const SLIGHT: u64 = 64 << 10;
 
 /// Sources to write in order. Tasks do not depend on each other.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,27 +78,7 @@ pub fn tasks(group: Group, listing: &Listing, limits: Limits) -> Vec<Task> {
         let items = bin.iter().map(|&index| group.items[index as usize]);
         task(items.collect(), limits.ordered || any_cut)
     };
-    join_slight_bins(bins, &sizes, limits.cap)
-        .into_iter()
-        .map(of_bin)
-        .collect()
-}
-
-/// Puts a bin that may hold no records, such as Spark's first part, before the file over the cap
-/// that comes next. The writer then gives it no output of its own unless it has any.
-fn join_slight_bins(bins: Vec<Bin>, sizes: &[u64], cap: u64) -> Vec<Bin> {
-    let size = |&index: &u32| sizes[index as usize];
-    let mut joined = Vec::<Bin>::new();
-    for bin in bins {
-        let is_slight = |last: &Bin| {
-            last.iter().map(size).sum::<u64>() <= SLIGHT.min(cap) && last.last() < bin.first()
-        };
-        match joined.last_mut() {
-            Some(last) if size(&bin[0]) > cap && is_slight(last) => last.extend(bin),
-            _ => joined.push(bin),
-        }
-    }
-    joined
+    bins.into_iter().map(of_bin).collect()
 }
 
 /// A single bin, however full, stands for one stream that the writer divides as it goes.

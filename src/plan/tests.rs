@@ -84,9 +84,9 @@ proptest! {
         all.sort_unstable();
         prop_assert_eq!(all, (0..sizes.len() as u32).collect::<Vec<_>>());
         for bin in packing.bins.iter().filter(|_| packing.bins.len() > 1) {
-            let outputs = sizes[bin[0] as usize].div_ceil(cap).max(1);
+            let sizes = || bin.iter().map(|&i| sizes[i as usize]);
             prop_assert!(bin.is_sorted());
-            prop_assert!(bin.iter().map(|&i| sizes[i as usize]).sum::<u64>() <= outputs * cap);
+            prop_assert!(sizes().sum::<u64>() <= cap || sizes().any(|size| size > cap));
         }
     }
 }

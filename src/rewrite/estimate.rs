@@ -8,7 +8,7 @@ use super::rewriter::{Deliver, Rewriter};
 use super::settings::Oversize;
 use crate::Result;
 use crate::format::Span;
-use crate::plan::{Item, Task};
+use crate::plan::{Item, Task, is_full};
 use crate::storage::Temporary;
 
 pub struct Estimate;
@@ -67,7 +67,10 @@ fn place(writer: &Writer, item: Item, outputs: &mut Vec<Written>) {
     };
     let (mut at, mut left) = (item.wanted.start, item.size(writer.listing));
     loop {
-        if outputs.last().is_none_or(|last| last.size + left > cap) {
+        let is_cut = item.size(writer.listing) > most;
+        let has_room =
+            |last: &Written| last.size + left <= cap || is_cut && !is_full(last.size, cap);
+        if !outputs.last().is_some_and(has_room) {
             outputs.push(Written {
                 id: String::new(),
                 staged: Temporary::planned(writer.root.clone()),
@@ -78,7 +81,8 @@ fn place(writer: &Writer, item: Item, outputs: &mut Vec<Written>) {
                 members: Vec::new(),
             });
         }
-        let (output, length) = (outputs.last_mut().expect("there is one"), left.min(most));
+        let output = outputs.last_mut().expect("there is one");
+        let length = left.min(most - output.size);
         let span = Span::new(item.wanted.unit, at, at + length);
         (at, left) = (at + length, left - length);
         output.members.push(Member {

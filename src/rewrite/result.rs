@@ -76,6 +76,8 @@ pub struct Member {
     pub file: FileId,
     /// CRC-32 of the whole source file as stored.
     pub stored_crc: u32,
+    /// As in [`Fingerprint`](crate::ledger::fingerprint::Fingerprint).
+    pub sample: Option<u32>,
     /// As in [`Piece`](crate::format::Piece).
     pub span: Span,
     pub crc: u32,
@@ -95,6 +97,7 @@ impl Member {
         Self {
             file,
             stored_crc: 0,
+            sample: None,
             span,
             crc: 0,
             last: false,

@@ -1,5 +1,6 @@
 //! How outputs are to be filled, and where.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 use crate::format::FormatOptions;
 use crate::outcome::{Outcome, Reason};
+use crate::scan::FileId;
 use crate::storage::{Blocks, Location};
 
 /// How long a file must be unchanged where its writers cannot be seen, without `--min-age`.
@@ -51,8 +53,12 @@ pub struct Settings {
     pub oversize: Oversize,
     pub formats: FormatOptions,
     pub blocks: Blocks,
-    /// Whether only closed sources are taken, and each of their records is checked.
+    /// Whether only closed sources are taken. Otherwise one may grow while it is read.
     pub closed_only: bool,
+    /// Whether each source's writer is looked for, and each of its records is checked.
+    pub thorough: bool,
+    /// The sources that count as open, whether or not a writer can be found.
+    pub unsettled: BTreeSet<FileId>,
     /// Whether outputs are read back before they are committed.
     pub reads_back: bool,
     /// As in [`Reading`](crate::format::Reading).

@@ -1,6 +1,6 @@
 //! One outcome for each listed file, which makes a run's totals add up.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::summary::{Failure, Skipped, Summary};
 use crate::outcome::{Outcome, Reason};
@@ -28,6 +28,8 @@ pub struct Account<'a> {
     targets: Option<Targets<'a>>,
     /// Where failed files have been moved to.
     pub moved: HashMap<FileId, Location>,
+    /// The files that were written but for an unfinished last line.
+    pub unfinished: HashSet<FileId>,
     /// Failures of files that are not in the listing.
     pub strays: Vec<(Location, Error)>,
 }
@@ -43,6 +45,7 @@ impl<'a> Account<'a> {
             skips: HashMap::new(),
             targets: None,
             moved: HashMap::new(),
+            unfinished: HashSet::new(),
             strays: Vec::new(),
         }
     }
@@ -69,6 +72,12 @@ impl<'a> Account<'a> {
 
     pub fn is_left_out(&self, file: FileId) -> bool {
         self.outcome(file).is_some_and(Outcome::is_left_out)
+    }
+
+    /// The files that count in the totals.
+    fn matched(&self) -> impl Iterator<Item = FileId> {
+        let unselected = self.skips.get(&Reason::Unselected).copied();
+        (self.listing.ids()).filter(move |&file| Some(self.indexes[file as usize]) != unselected)
     }
 
     /// A file that failed, or was left out, in any part stays on record as such.
@@ -129,8 +138,7 @@ impl<'a> Account<'a> {
     /// Tells the listeners of every matched file.
     pub(super) fn announce(&self) {
         let (listing, status) = (self.listing, FileStatus::Planned);
-        listing
-            .ids()
+        self.matched()
             .for_each(|file| self.control.tell(|| self.event(status, file)));
         let passed_over = listing.passed_over.iter().map(|(file, _)| file);
         for file in passed_over.chain(listing.failed.iter().map(|(file, _)| file)) {
@@ -162,7 +170,7 @@ impl<'a> Account<'a> {
                 ..event
             });
         };
-        for file in self.listing.ids() {
+        for file in self.matched() {
             match self.outcome(file) {
                 Some(Outcome::AlreadyDone) => self
                     .control
@@ -193,9 +201,10 @@ impl<'a> Account<'a> {
         if !self.control.on_file.is_empty() {
             self.tell_others();
         }
+        let matched = self.matched().count();
         let (listing, summary) = (self.listing, self.summary);
         let failure = |(path, error): &(_, _)| Failure::new(path, error);
-        summary.matched += (listing.files.len() + listing.failed.len() + self.strays.len()) as u64;
+        summary.matched += (matched + listing.failed.len() + self.strays.len()) as u64;
         summary
             .failed
             .extend(listing.failed.iter().chain(&self.strays).map(failure));
@@ -219,6 +228,7 @@ impl<'a> Account<'a> {
             match &self.outcomes[index as usize] {
                 Some(Outcome::Done) => summary.packed += 1,
                 Some(Outcome::AlreadyDone) => summary.already_packed += 1,
+                Some(Outcome::Skipped(Reason::Unselected)) => {}
                 Some(Outcome::Skipped(reason)) => {
                     let skipped = skips.of(reason);
                     skipped.files += 1;

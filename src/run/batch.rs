@@ -6,7 +6,6 @@ use std::time::Instant;
 use super::account::Account;
 use super::contract::{Batching, Change, Committed, Destination, Replanned};
 use super::read_back;
-use super::summary::Summary;
 use crate::outcome::Outcome;
 use crate::plan::Task;
 use crate::rewrite::{Omission, Rewritten, Writer, Written};
@@ -24,7 +23,6 @@ pub struct Batch {
     /// Those of them that a commit has touched and rolled back.
     pub rolled_back: Vec<FileId>,
     cut: BTreeSet<FileId>,
-    held_back: u64,
 }
 
 impl Batch {
@@ -111,11 +109,10 @@ impl Batch {
             self.cut
                 .extend(previous.filter(|&file| file == output.members[0].file));
             previous = output.members.last().map(|member| member.file);
-            self.held_back += output
-                .members
-                .iter()
-                .filter(|member| member.held_back)
-                .count() as u64;
+            let held_back = output.members.iter().filter(|member| member.held_back);
+            account
+                .unfinished
+                .extend(held_back.map(|member| member.file));
         }
         for item in Written::items(&change.outputs) {
             account.record(item.file, Outcome::Done);
@@ -133,15 +130,16 @@ impl Batch {
         }
     }
 
-    pub fn explain(&self, summary: &mut Summary) {
+    pub fn explain(&self, account: &mut Account) {
+        let summary = &mut *account.summary;
         if !self.cut.is_empty() {
             let files = show::count(self.cut.len() as u64, "file");
             summary.note(format!(
                 "{files} larger than -size cut at record ends over several outputs"
             ));
         }
-        if self.held_back > 0 {
-            let files = show::count(self.held_back, "file");
+        if !account.unfinished.is_empty() {
+            let files = show::count(account.unfinished.len() as u64, "file");
             summary.note(format!(
                 "the unfinished last line of {files} that may still be open waits for a later run"
             ));

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::account::Account;
 use crate::format::{Heading, Kind};
+use crate::ledger::fingerprint::Fingerprint;
 use crate::plan::{Group, Item, Target, Task};
 use crate::rewrite::{Rewritten, Settings, Staging, Writer, Written};
 use crate::scan::FileId;
@@ -91,6 +92,11 @@ pub trait Destination {
     ) -> Result<()>;
 
     fn staging(&self) -> Staging;
+
+    /// What the sources that it has a part of start with.
+    fn known_starts(&self) -> HashMap<FileId, Fingerprint> {
+        HashMap::new()
+    }
 
     fn batching(&self) -> Batching;
 

@@ -59,6 +59,7 @@ impl Run<'_> {
             self.control,
             self.pool,
         );
+        writer.starts = self.destination.known_starts();
         let mut batch = Batch::default();
         if !groups.is_empty() {
             self.control.pause(account.listing.until_next_tick())?;
@@ -70,7 +71,7 @@ impl Run<'_> {
             groups.extend(self.planner.regroup(take(&mut batch.replanned), account)?);
         }
         batch.commit(self.destination, &writer, account)?;
-        batch.explain(account.summary);
+        batch.explain(account);
         Ok(())
     }
 

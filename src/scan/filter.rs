@@ -32,6 +32,8 @@ pub struct Selection {
     pub min_age: Option<Duration>,
     /// Take only files last modified at most this long ago.
     pub max_age: Option<Duration>,
+    /// Take only the files of directories that have a file of this name, or whose table has.
+    pub wait_for: Option<OsString>,
 }
 
 /// Globs over base names.
@@ -117,6 +119,14 @@ pub struct Filter {
     pub names_skipped: bool,
     /// Whether a ledger's files count like any others.
     pub ledgers: bool,
+    /// Whether to list the rotations of selected names too.
+    pub lists_rotations: bool,
+    /// Whether a log's rotations come oldest first.
+    pub sorts_rotations: bool,
+    /// Whether a directory that a job is writing waits.
+    pub waits_for_jobs: bool,
+    /// As [`Selection::wait_for`].
+    pub marker: Option<OsString>,
 }
 
 impl Filter {
@@ -133,6 +143,12 @@ impl Filter {
                 "--min-age is above --max-age, so no file can match",
             ));
         }
+        let is_no_name = |name: &OsString| name.is_empty() || name.as_bytes().contains(&b'/');
+        if selection.wait_for.as_ref().is_some_and(is_no_name) {
+            return Err(Error::usage(
+                "--wait-for takes a file's base name, such as _SUCCESS",
+            ));
+        }
         Ok(Self {
             names: NameSet::new(&selection.names)?,
             exclude: NameSet::new(&selection.exclude)?,
@@ -141,6 +157,10 @@ impl Filter {
             extras: false,
             names_skipped: false,
             ledgers: false,
+            lists_rotations: false,
+            sorts_rotations: false,
+            waits_for_jobs: false,
+            marker: selection.wait_for.clone(),
             newest,
             oldest,
         })
@@ -171,7 +191,9 @@ impl Filter {
     /// Why a matching name is skipped, if it is. `glob` is the one from the path that found it.
     pub fn objection(&self, name: &OsStr, glob: Option<&NameSet>) -> Option<Reason> {
         let sets = || [Some(&self.names), glob].into_iter().flatten();
-        if self.hidden {
+        if self.marker.as_deref() == Some(name) {
+            return Some(Reason::Marker);
+        } else if self.hidden {
             return None;
         }
         if sets().all(|set| set.hides(name)) {

@@ -40,11 +40,17 @@ impl<'a> Index<'a> {
 
     /// `dir` is a URI.
     pub fn at(&self, dir: &OsStr, name: &OsStr) -> Option<FileId> {
+        self.in_dir(self.dir(dir)?, name)
+    }
+
+    /// The index of the listed directory with this URI.
+    pub fn dir(&self, uri: &OsStr) -> Option<u32> {
         let uris = || self.listing.dirs.iter().map(|dir| dir.location.uri());
-        let dir = *self
-            .dirs
-            .get_or_init(|| uris().zip(0..).collect())
-            .get(dir)?;
+        let dirs = self.dirs.get_or_init(|| uris().zip(0..).collect());
+        dirs.get(uri).copied()
+    }
+
+    pub fn in_dir(&self, dir: u32, name: &OsStr) -> Option<FileId> {
         let key = |&file: &FileId| (self.listing.file(file).dir, &*self.listing.file(file).name);
         let table =
             (self.by_path).get_or_init(|| self.table(|file| self.hasher.hash_one(key(file))));
@@ -52,13 +58,21 @@ impl<'a> Index<'a> {
         table.find(hash, |file| key(file) == (dir, name)).copied()
     }
 
-    /// The other names of a file that [`successor`](Self::successor) has found by its id.
+    /// The other listed names with the id of `file`.
+    pub fn with_same_id(&self, file: FileId) -> impl Iterator<Item = FileId> {
+        let id = self.listing.file(file).version.id;
+        let alike = self.by_id().iter_hash(self.hasher.hash_one(id)).copied();
+        alike.filter(move |&other| other != file && self.listing.file(other).version.id == id)
+    }
+
     pub fn hard_links(&self, file: FileId) -> impl Iterator<Item = FileId> {
         let version = self.listing.file(file).version;
-        let alike = self.by_id.get().into_iter();
-        let alike = alike.flat_map(move |table| table.iter_hash(self.hasher.hash_one(version.id)));
-        (alike.copied())
-            .filter(move |&other| other != file && self.listing.file(other).version == version)
+        (self.with_same_id(file)).filter(move |&other| self.listing.file(other).version == version)
+    }
+
+    fn by_id(&self) -> &HashTable<FileId> {
+        let hash = |&file: &FileId| self.hasher.hash_one(self.listing.file(file).version.id);
+        self.by_id.get_or_init(|| self.table(hash))
     }
 
     /// The file that a source with this path and version may have become: itself, else the same file
@@ -70,14 +84,13 @@ impl<'a> Index<'a> {
         if named.is_some_and(|file| key(&file) == id) {
             return named;
         }
-        let table = (self.by_id).get_or_init(|| self.table(|file| self.hasher.hash_one(key(file))));
         // HDFS file ids are small numbers, which mean nothing on another cluster.
         let here = |file: &FileId| {
             let uri = &self.listing.dir_of(*file).location.storage.traits().uri;
             let path = dir.as_encoded_bytes().strip_prefix(uri.as_bytes());
             path.is_some_and(|path| path.starts_with(b"/"))
         };
-        let renamed = table.find(self.hasher.hash_one(id), |file| {
+        let renamed = self.by_id().find(self.hasher.hash_one(id), |file| {
             key(file) == id && (here(file) || self.is_respelled(*file, dir, name, version))
         });
         renamed.copied().or(named)

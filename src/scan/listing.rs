@@ -1,15 +1,16 @@
 //! What a scan found. There may be millions of files, so each costs as few bytes as it can.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::signs::Sign;
+use crate::format::Input;
 use crate::outcome::Reason;
 use crate::storage::{Access, Blocks, FileRef, Location, Version};
-use crate::{Error, FileEvent, FileStatus};
+use crate::{Error, ErrorKind, FileEvent, FileStatus, Result};
 
 /// A file's index in [`Listing::files`].
 pub type FileId = u32;
@@ -18,7 +19,7 @@ pub type FileId = u32;
 pub struct Listing {
     /// Every directory that was listed.
     pub dirs: Vec<Dir>,
-    /// The selected files, in natural path order.
+    /// In natural path order, except that the rotations of a log may come oldest first.
     pub files: Vec<File>,
     /// How many matching files were skipped, by reason.
     pub skipped: BTreeMap<Reason, u64>,
@@ -44,6 +45,8 @@ pub struct Listing {
     pub table_markers: Vec<Location>,
     /// Entries that may count on the files beside and below them.
     pub signs: Vec<(Sign, Location)>,
+    /// The working directories of jobs that are writing the scanned ones, by URI.
+    pub job_staging: BTreeMap<OsString, Location>,
     /// A `key=value` directory or a `_SUCCESS` file, if any was seen.
     pub dataset_sign: Option<Location>,
 }
@@ -52,6 +55,18 @@ pub struct Dir {
     pub location: Location,
     /// Its path below the directory that all the scanned paths share.
     pub relative: PathBuf,
+    /// Why its files are left for later, if they are.
+    pub waits: Option<Reason>,
+}
+
+impl Dir {
+    pub fn new(location: Location, relative: PathBuf) -> Self {
+        Self {
+            location,
+            relative,
+            waits: None,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -66,6 +81,8 @@ pub struct File {
     pub access: Arc<Access>,
     /// Whether a Hadoop `.name.crc` lies beside it.
     pub has_sidecar: bool,
+    /// False if it is listed only because it may be a rotation of a selected file.
+    pub is_selected: bool,
 }
 
 impl Listing {
@@ -102,6 +119,18 @@ impl Listing {
         };
         let age = jiff::Timestamp::now().as_nanosecond() - i128::from(newest);
         Duration::from_nanos((i128::from(tick) - age).clamp(0, tick.into()) as u64)
+    }
+
+    /// A file's listed bytes. It fails with [`Changed`](crate::ErrorKind::Changed) if the file has
+    /// been replaced or has shrunk, but not if it has grown.
+    pub fn input(&self, id: FileId) -> Result<Input> {
+        let (file, listed) = (self.location(id), self.file(id).version);
+        let reader = file.storage.open(&file.path)?;
+        if reader.inspect()?.0.id != listed.id || reader.size() < listed.size {
+            let message = format!("{file} changed while it was read");
+            return Err(Error::new(ErrorKind::Changed, message));
+        }
+        Ok(Input::ranged(listed.size, move |range| reader.read(range)))
     }
 
     pub fn ids(&self) -> std::ops::Range<FileId> {

@@ -8,9 +8,11 @@ mod listing;
 mod natural;
 pub mod protected;
 mod roots;
+pub mod rotation;
 mod section;
 mod signs;
 pub mod tables;
+mod unfinished;
 mod visit;
 mod walk;
 
@@ -19,4 +21,5 @@ pub use index::Index;
 pub use listing::{Dir, File, FileId, Listing};
 pub use roots::Root;
 pub use section::{Section, count};
+pub use unfinished::job_dirs;
 pub use walk::scan;

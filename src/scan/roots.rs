@@ -1,5 +1,6 @@
 //! From a typed path to the directories where a scan starts.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -29,6 +30,8 @@ pub enum Pick {
     Everything,
     File(OsString),
     Matching(NameSet),
+    /// Only the rotations of the files with these names.
+    RotationsOf(HashSet<OsString>),
 }
 
 impl Root {
@@ -77,6 +80,7 @@ impl Root {
             match pick {
                 Pick::Everything => matches.push(dir),
                 Pick::File(name) => matches.push(dir.join(name)),
+                Pick::RotationsOf(_) => {}
                 Pick::Matching(glob) => {
                     let names = dir.entries(|_| false)?.into_iter().map(|entry| entry.name);
                     matches.extend(
@@ -90,7 +94,7 @@ impl Root {
         Ok(matches)
     }
 
-    pub(super) fn is_file(&self) -> bool {
+    pub fn is_file(&self) -> bool {
         matches!(self.below, Below::File(_))
     }
 

@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex};
 
 use super::roots::Pick;
 use super::signs::Sign;
-use super::{File, Filter, Listing, NameSet, tables};
+use super::unfinished::JobSigns;
+use super::{File, Filter, Listing, NameSet, rotation, tables};
 use crate::outcome::Reason;
 use crate::storage::{Access, DirEntry, FileKind, Location, Visitor, Writer};
-use crate::{Result, names};
+use crate::{ErrorKind, Result, names};
 
 pub struct Visit<'a> {
     pub filter: &'a Filter,
@@ -26,17 +27,19 @@ pub struct Contents {
     pub files: Vec<File>,
     pub subdirs: Vec<OsString>,
     pub sidecars: HashSet<OsString>,
+    pub job_signs: JobSigns,
     accesses: Vec<Arc<Access>>,
 }
 
 impl Visitor for Visit<'_> {
     fn wants(&self, name: &OsStr) -> bool {
-        self.glob().is_none_or(|glob| glob.has(name)) && self.filter.matches(name)
+        self.selects(name) || self.is_rotation(name)
     }
 
     fn found(&self, entries: Vec<DirEntry>) {
         let contents = &mut *self.contents.lock().unwrap();
         for entry in entries {
+            (contents.job_signs).see(&entry.name, entry.kind, self.filter);
             if self.is_bookkeeping(&entry.name, contents) {
                 continue;
             }
@@ -46,8 +49,10 @@ impl Visitor for Visit<'_> {
             }
             if entry.kind == FileKind::Dir {
                 self.take_dir(entry.name, contents);
-            } else if self.wants(&entry.name) {
-                self.take_file(entry, contents);
+            } else if self.selects(&entry.name) {
+                self.take_file(entry, true, contents);
+            } else if self.is_rotation(&entry.name) {
+                self.take_file(entry, false, contents);
             }
         }
     }
@@ -65,10 +70,45 @@ impl Visit<'_> {
         }
     }
 
-    pub fn list(&self) -> Result<()> {
-        let Pick::File(name) = self.pick else {
-            return self.dir.storage.list(&self.dir.path, self);
+    fn selects(&self, name: &OsStr) -> bool {
+        let is_picked = match self.pick {
+            Pick::Matching(glob) => glob.has(name),
+            Pick::RotationsOf(logs) => logs.contains(name),
+            Pick::Everything | Pick::File(_) => true,
         };
+        is_picked && self.filter.matches(name)
+    }
+
+    fn is_rotation(&self, name: &OsStr) -> bool {
+        self.filter.lists_rotations
+            && rotation::earlier_names(name).any(|log| self.selects(&log))
+            && !self.filter.excludes(name)
+    }
+
+    pub fn list(&self) -> Result<()> {
+        match self.pick {
+            Pick::File(name) => self.list_file(name),
+            Pick::RotationsOf(_) => self.list_rotations(),
+            _ => self.dir.storage.list(&self.dir.path, self),
+        }
+    }
+
+    /// A file can be named in a directory that may not be listed.
+    fn list_rotations(&self) -> Result<()> {
+        let entries = match self.dir.entries(|name| self.is_rotation(name)) {
+            Err(error) if error.is(ErrorKind::Denied) => return Ok(()),
+            entries => entries?,
+        };
+        let contents = &mut *self.contents.lock().unwrap();
+        for entry in entries {
+            if self.is_rotation(&entry.name) {
+                self.take_file(entry, false, contents);
+            }
+        }
+        Ok(())
+    }
+
+    fn list_file(&self, name: &OsString) -> Result<()> {
         if self
             .dir
             .join(names::sidecar(name))
@@ -126,9 +166,12 @@ impl Visit<'_> {
         }
     }
 
-    fn take_file(&self, entry: DirEntry, contents: &mut Contents) {
+    fn take_file(&self, entry: DirEntry, is_selected: bool, contents: &mut Contents) {
         let filter = self.filter;
         let skip = |reason: Reason| {
+            if !is_selected {
+                return;
+            }
             self.note(|listing| {
                 *listing.skipped.entry(reason.clone()).or_default() += 1;
                 let named = || (self.dir.join(&entry.name), reason);
@@ -169,6 +212,7 @@ impl Visit<'_> {
             replicas: u8::try_from(stat.blocks.replication.unwrap_or(0)).unwrap_or(u8::MAX),
             access: known.unwrap_or_else(|| contents.accesses.push_mut(stat.access.into()).clone()),
             has_sidecar: false,
+            is_selected,
         });
     }
 }

@@ -1,6 +1,6 @@
 //! Listing directories in parallel.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -8,8 +8,9 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use super::roots::Pick;
+use super::unfinished::{JobSigns, mark_waiting};
 use super::visit::{Contents, Visit};
-use super::{Dir, File, Filter, Listing, Root, natural};
+use super::{Dir, File, Filter, Listing, Root, natural, rotation};
 use crate::storage::Location;
 use crate::{Control, ErrorKind, Result};
 
@@ -21,7 +22,19 @@ pub fn scan(roots: &[Root], filter: &Filter, control: &Control) -> Result<Listin
 
 pub(super) fn expand(roots: &[Root], filter: &Filter) -> Result<Vec<(Location, Pick)>> {
     let expanded = roots.par_iter().map(|root| root.expand(filter));
-    Ok(expanded.collect::<Result<Vec<_>>>()?.concat())
+    let mut starts = expanded.collect::<Result<Vec<_>>>()?.concat();
+    let mut logs = HashMap::<_, (_, HashSet<_>)>::new();
+    for (dir, pick) in starts.iter().filter(|_| filter.lists_rotations) {
+        if let Pick::File(name) = pick {
+            let (_, names) = logs
+                .entry(dir.uri())
+                .or_insert((dir.clone(), HashSet::new()));
+            names.insert(name.clone());
+        }
+    }
+    let rotations = logs.into_values();
+    starts.extend(rotations.map(|(dir, names)| (dir, Pick::RotationsOf(names))));
+    Ok(starts)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +76,11 @@ pub(super) fn walk(
         return Err(error.clone());
     }
     listing.files = in_order(found.stretches, &listing.dirs, starts.len() > 1);
+    if filter.sorts_rotations {
+        let by_dir = listing.files.par_chunk_by_mut(|a, b| a.dir == b.dir);
+        by_dir.for_each(rotation::sort_oldest_first);
+    }
+    mark_waiting(&mut listing, roots, filter, found.job_signs)?;
     let mut bases = HashMap::new();
     for dir in &mut listing.dirs {
         let base = bases.entry(dir.location.storage.traits().uri.clone());
@@ -92,7 +110,7 @@ fn in_order(mut stretches: Vec<Stretch>, dirs: &[Dir], may_overlap: bool) -> Vec
     if may_overlap {
         let path = |file: &File| dirs[file.dir as usize].location.join(&*file.name).uri();
         files.par_sort_by(|a, b| match a.dir == b.dir {
-            true => natural::compare(&a.name, &b.name),
+            true => natural::compare(&a.name, &b.name).then(b.is_selected.cmp(&a.is_selected)),
             false => natural::compare_paths(path(a).as_ref(), path(b).as_ref()),
         });
         files.dedup_by(|a, b| a.dir == b.dir && a.name == b.name);
@@ -112,6 +130,7 @@ struct Walk<'a> {
 struct Found {
     stretches: Vec<Stretch>,
     counted: Vec<Counted>,
+    job_signs: HashMap<OsString, JobSigns>,
     /// Each directory's index, and whether all of it has been taken.
     seen: HashMap<OsString, (u32, bool)>,
 }
@@ -145,8 +164,13 @@ impl<'a> Walk<'a> {
             mut files,
             mut subdirs,
             sidecars,
+            job_signs,
             ..
         } = visit.contents.into_inner().unwrap();
+        if matches!(pick, Pick::Everything | Pick::Matching(_)) {
+            let found = &mut *self.found.lock().unwrap();
+            found.job_signs.insert(dir.uri(), job_signs);
+        }
         files.par_sort_unstable_by(|a, b| natural::compare(&a.name, &b.name));
         for file in files.iter_mut().filter(|_| !sidecars.is_empty()) {
             file.has_sidecar = sidecars.contains(&*file.name);
@@ -174,9 +198,8 @@ impl<'a> Walk<'a> {
         self.control.check().ok()?;
         let seen = &mut self.found.lock().unwrap().seen;
         let (index, done) = seen.entry(dir.uri()).or_insert_with(|| {
-            let (location, relative) = (dir.clone(), PathBuf::new());
             let mut listing = self.listing.lock().unwrap();
-            listing.dirs.push(Dir { location, relative });
+            listing.dirs.push(Dir::new(dir.clone(), PathBuf::new()));
             (listing.dirs.len() as u32 - 1, false)
         });
         let repeated = matches!(pick, Pick::Everything) && std::mem::replace(done, true);

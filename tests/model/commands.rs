@@ -34,6 +34,10 @@ pub fn run(world: &World, command: Command, stores: &Stores) -> Result<(), Strin
         }
         Job::Carry(carrier, sources) => {
             options.output = Some(dir("out"));
+            options
+                .selection
+                .names
+                .extend(world.plot.by_name.then(|| "*.log".into()));
             options.sources = Some(match sources {
                 Sources::Keep => combiner::Sources::Keep,
                 Sources::Delete => combiner::Sources::Delete,

@@ -23,6 +23,10 @@ pub struct Plot {
     pub nested: bool,
     /// Whether a consumer takes the outputs.
     pub consumed: bool,
+    /// Whether the sources are logs, which are rotated by copying and compressing too.
+    pub has_logs: bool,
+    /// Whether the carrier selects only the names of the logs in use.
+    pub by_name: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,8 +68,17 @@ pub enum Act {
     Append { pick: usize, records: usize },
     Rename { pick: usize },
     Rotate { pick: usize },
+    Logrotate { pick: usize, how: Rotation },
     RemoveDelivered { pick: usize },
     Consume { most: usize },
+}
+
+/// As logrotate's settings.
+#[derive(Clone, Copy, Debug)]
+pub struct Rotation {
+    pub copytruncate: bool,
+    /// The counter from which on files are compressed.
+    pub compressed_from: usize,
 }
 
 /// A storage call of a command, counted from 0.
@@ -99,6 +112,11 @@ impl Story {
         let plot = Plot::random(&mut rng);
         let mut author = Author { rng, plot };
         let mut steps: Vec<_> = (0..4).map(|_| Step::Act(author.make())).collect();
+        // A log is followed from the first run that sees it.
+        steps.extend(
+            plot.by_name
+                .then(|| Step::Run(Command::on_table(plot.main_job()), None)),
+        );
         steps.extend((0..author.rng.usize(8..24)).map(|_| author.step()));
         Self { plot, steps }
     }
@@ -111,11 +129,15 @@ impl Plot {
         let (carrier, sources) = (carrier.copied(), [Keep, Keep, Delete, Move][rng.usize(..4)]);
         // A pack that keeps its sources writes an output again if that has gone.
         let consumed = matches!(carrier, Some(Watch | CopyWatch)) && rng.bool();
+        let has_logs = matches!(carrier, Some(Pack | Watch)) && rng.u8(..5) < 2;
+        let by_name = has_logs && sources == Keep && rng.bool();
         Self {
+            has_logs,
+            by_name,
             carrier,
             sources,
             // A kept source is not deleted once its output has gone.
-            sometimes_deletes: sources == Keep && !consumed && rng.u8(..4) == 0,
+            sometimes_deletes: sources == Keep && !consumed && !by_name && rng.u8(..4) == 0,
             nested: rng.bool(),
             consumed,
         }
@@ -208,7 +230,7 @@ impl Author {
         let job = match (plot.carrier, self.rng.u8(..12)) {
             (_, 0) => Job::Mirror,
             (Some(_), 1..3) => Job::CompactOutputs,
-            (Some(_), 3) => Job::CompactSources,
+            (Some(_), 3) if !plot.has_logs => Job::CompactSources,
             (Some(carrier), 4..7) if plot.sometimes_deletes => Job::Carry(carrier, Sources::Delete),
             _ => plot.main_job(),
         };
@@ -232,12 +254,20 @@ impl Author {
         let (pick, records) = (self.rng.usize(..1000), self.rng.usize(1..4));
         match self.rng.u8(..12) {
             0..3 => Act::Append { pick, records },
+            3..6 if self.plot.has_logs => Act::Logrotate {
+                pick,
+                how: Rotation {
+                    copytruncate: self.rng.bool(),
+                    compressed_from: [1, 2, usize::MAX][self.rng.usize(..3)],
+                },
+            },
             3 => Act::Rename { pick },
             4..6 => Act::Rotate { pick },
             6 if self.plot.keeps_sources() => Act::RemoveDelivered { pick },
             7..9 if self.plot.consumed => Act::Consume {
                 most: records * records,
             },
+            _ if self.plot.by_name => Act::Append { pick, records },
             _ => self.make(),
         }
     }

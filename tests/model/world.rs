@@ -5,16 +5,17 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, read_to_string};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use flate2::read::MultiGzDecoder;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
 use crate::disk::Unsynced;
-use crate::story::{Act, PARTITIONS, Plot};
+use crate::story::{Act, PARTITIONS, Plot, Rotation};
 use crate::support::Scratch;
 
 /// How the names of the owner's files start, unlike those of the outputs that lie among them.
@@ -76,6 +77,10 @@ impl World {
                 .to_string_lossy()
                 .starts_with(OWNED)
         });
+        if self.plot.has_logs {
+            let is_in_use = |path: &PathBuf| path.extension().unwrap() == "log";
+            owned.retain(|path| is_in_use(path) != matches!(act, Act::RemoveDelivered { .. }));
+        }
         let picked = |pick: usize| owned[pick % owned.len()].as_path();
         match act {
             Act::Make { partition, records } => {
@@ -92,6 +97,7 @@ impl World {
                 self.make_way(picked(pick));
                 self.append(picked(pick), 2);
             }
+            Act::Logrotate { pick, how } => self.logrotate(picked(pick), how),
             Act::RemoveDelivered { pick } => self.remove_if_delivered(picked(pick)),
         }
     }
@@ -125,6 +131,22 @@ impl World {
             self.make_way(&older);
         }
         self.rename(file, &older);
+    }
+
+    /// A file that a paused command has set aside is missing, and is passed over.
+    fn logrotate(&self, log: &Path, how: Rotation) {
+        self.tell(format!("logrotate {} with {how:?}", log.display()));
+        let script = format!(
+            "f={}; for n in $(seq 30 -1 1); do for z in '' .gz; do
+                 ! test -e $f.$n$z || mv -n $f.$n$z $f.$((n + 1))$z
+             done; done
+             if {}; then cp $f $f.1 && : > $f; else mv $f $f.1 && : >> $f; fi || true
+             for n in $(seq {} 2); do ! test -e $f.$n || gzip $f.$n; done",
+            log.display(),
+            how.copytruncate,
+            how.compressed_from.min(3),
+        );
+        self.files.shell(&script).exits(0);
     }
 
     /// Removes each source that `report` names, if all its records have arrived.
@@ -167,10 +189,12 @@ impl World {
     }
 
     fn records_in(&self, file: &Path) -> Vec<String> {
-        match fs::read_to_string(self.files.path(file)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            text => text.unwrap().lines().map(String::from).collect(),
-        }
+        let text = match fs::read(self.files.path(file)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Vec::new(),
+            Ok(gzip) if gzip.starts_with(b"\x1f") => read_to_string(MultiGzDecoder::new(&gzip[..])),
+            plain => read_to_string(&plain.unwrap()[..]),
+        };
+        text.unwrap().lines().map(String::from).collect()
     }
 
     /// For each record that is in view in `root` or was consumed, its partition each time.

@@ -121,6 +121,29 @@ fn overwriting_survives_a_fault_at_every_call() {
 }
 
 #[test]
+fn replacing_survives_a_fault_at_every_call() {
+    let yesterday: Job = |s| {
+        s.write("old/dt=0/part", "yesterday\n")
+            .write("old/dt=9/part", "yesterday too\n");
+        let mut options = to_out(s);
+        options.selection.paths = vec![s.path("old").into()];
+        options
+    };
+    let replacing: Job = |s| {
+        let mut options = to_out(s);
+        options.replace = true;
+        options
+    };
+    let and_deleting: Job = |s| {
+        let mut options = deleting(s);
+        options.replace = true;
+        options
+    };
+    sweep(&[yesterday], replacing, replacing, "out", Some(7));
+    sweep(&[yesterday], and_deleting, and_deleting, "out", Some(0));
+}
+
+#[test]
 fn compaction_survives_a_fault_at_every_call() {
     sweep(&[], in_place, in_place, "t", None);
 }

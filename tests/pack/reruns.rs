@@ -26,7 +26,7 @@ fn touched_rotated_grown_and_replaced_sources_give_each_line_once() {
         ("echo 2 >> in/app.log", "2\n"),
         (
             "echo 3 >> in/app.log; mv in/app.log in/app.log.1; echo 1 > in/app.log",
-            "1\n3\n",
+            "3\n1\n",
         ),
         (
             "mv in/app.log.1 in/app.log.2; mv in/app.log in/app.log.1",

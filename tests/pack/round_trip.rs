@@ -40,7 +40,8 @@ proptest! {
         (options.size, options.ordered) = (Some(Size::Bytes(cap)), ordered);
 
         let summary = combiner::pack(&options, &stores, &control)?;
-        prop_assert_eq!(summary.packed, files.len() as u64, "{:?}", summary);
+        prop_assert!(summary.succeeded(), "{:?}", summary);
+        prop_assume!(summary.packed > 0);
         prop_assert!(s.visible("out").values().all(|output| output.len() as u64 <= cap));
         prop_assert_eq!(combiner::pack(&options, &stores, &control)?.already_packed, summary.packed);
         combiner::list(s.path("out"), &[], &stores, &control, |listed| {
@@ -49,6 +50,10 @@ proptest! {
         })?;
         let back = s.path("back");
         combiner::extract(s.path("out"), &[], ExtractTo::Dir(back.as_ref()), &stores, &control)?;
-        prop_assert_eq!(s.tree("back"), s.tree("in"));
+        // An empty file with no other to share an output with is skipped.
+        let (back, mut packed) = (s.tree("back"), s.tree("in"));
+        packed.retain(|path, content| !content.is_empty() || back.contains_key(path));
+        prop_assert_eq!(packed.len() as u64, summary.packed);
+        prop_assert_eq!(back, packed);
     }
 }

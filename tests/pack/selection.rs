@@ -15,7 +15,7 @@ fn hidden_and_unfinished_names_are_counted_and_left() {
         "f.part",
         "g.filepart",
     ];
-    let s = with_files(&[("in/ok", "ok\n"), ("in/_temporary/x", "x\n")]);
+    let s = with_files(&[("in/ok", "ok\n"), ("in/_hidden/x", "x\n")]);
     for name in names {
         s.write(format!("in/{name}"), format!("{name}\n"));
     }

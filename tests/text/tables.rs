@@ -204,19 +204,6 @@ fn an_empty_first_part_makes_no_output_before_parts_that_are_cut() {
 }
 
 #[test]
-fn an_export_that_was_written_anew_is_told_to_be_added() {
-    let s = Scratch::new();
-    s.write("in/part-a.csv", "id\n1\n");
-    assert!(!s.ok("-path in -opath out").stdout.contains("on top of"));
-    s.write("in/part-b.csv", "id\n2\n");
-    assert!(!s.ok("-path in -opath out").stdout.contains("on top of"));
-    s.shell("rm in/*").exits(0);
-    s.write("in/part-c.csv", "id\n1\n2\n");
-    s.ok("-path in -opath out")
-        .says("on top of 2 earlier outputs");
-}
-
-#[test]
 fn a_suffix_does_not_pass_parquet_off_as_csv() {
     let s = Scratch::new();
     let records = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/records");

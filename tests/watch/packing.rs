@@ -100,12 +100,12 @@ fn a_steady_trickle_does_not_put_off_max_wait() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_slow_upload_is_taken_only_when_it_is_closed() {
+fn a_slow_upload_that_is_to_go_is_taken_only_when_it_is_closed() {
     let s = Scratch::new();
     s.write("in/quick", "quick\n");
     let mut upload = s.open_for_append("in/slow");
     upload.write_all(b"first\n").unwrap();
-    let watcher = s.watcher(&format!("{WATCH} --settle 0 --max-wait 0"));
+    let watcher = s.watcher(&format!("{WATCH} --settle 0 --max-wait 0 --sources delete"));
     thread::sleep(Duration::from_millis(200));
     assert_eq!(s.lines("out"), ["quick"]);
     drop(upload);

@@ -99,6 +99,8 @@ impl Planner for OneToOne<'_> {
             formats,
             blocks: Blocks::default(),
             closed_only: true,
+            thorough: true,
+            unsettled: Default::default(),
             reads_back: !options.skip_checksums,
             records_only: false,
             not_managed: true,

@@ -74,7 +74,7 @@ impl Originals {
             } else {
                 &source.name
             };
-            let name = if decoded {
+            let name = if decoded || source.content_size().is_some() {
                 format::decompressed_name(name)
             } else {
                 name

@@ -71,8 +71,7 @@ impl<'a> Job<'a> {
         roots: Vec<Root>,
         root: Location,
     ) -> Result<Self> {
-        let mut filter = Filter::new(&options.selection)?;
-        filter.names_skipped = !control.on_file.is_empty();
+        let filter = filter(options, control)?;
         let bases = || roots.iter().map(|root| &root.base);
         let remote = bases()
             .chain([&root])
@@ -93,6 +92,12 @@ impl<'a> Job<'a> {
             grouper,
             settings,
         })
+    }
+
+    /// Has ages count from now.
+    pub fn renew_filter(&mut self) -> Result<()> {
+        self.filter = filter(self.options, self.control)?;
+        Ok(())
     }
 
     pub fn scan(&self) -> Result<Listing> {
@@ -133,6 +138,15 @@ impl<'a> Job<'a> {
     }
 }
 
+fn filter(options: &PackOptions, control: &Control) -> Result<Filter> {
+    let mut filter = Filter::new(&options.selection)?;
+    filter.names_skipped = !control.on_file.is_empty();
+    filter.lists_rotations = options.follows_rotation();
+    filter.sorts_rotations = true;
+    filter.waits_for_jobs = !options.selection.hidden;
+    Ok(filter)
+}
+
 fn settings(options: &PackOptions, root: &Location, remote: bool) -> Result<Settings> {
     let (cap, blocks) = cap_and_blocks(options, root)?;
     let memory = options.memory.unwrap_or(DEFAULT_MEMORY);
@@ -145,7 +159,9 @@ fn settings(options: &PackOptions, root: &Location, remote: bool) -> Result<Sett
         oversize: options.oversize,
         formats: options.formats.clone(),
         closed_only: disposes,
-        reads_back: disposes || options.overwrite,
+        thorough: disposes,
+        unsettled: Default::default(),
+        reads_back: disposes || options.rerun().replaces_outputs(),
         records_only: options.in_place,
         not_managed: options.not_managed,
         quiet_period: options.selection.min_age.unwrap_or(QUIET_PERIOD),
@@ -181,6 +197,8 @@ fn directory_options(
 ) -> Result<DirectoryOptions> {
     let locate = |dir: &Option<OsString>| dir.as_ref().map(|dir| stores.locate(dir)).transpose();
     let sources = options.sources().clone();
+    let is_narrow = |root: &Root| root.is_file() || root.is_glob();
+    let has_names = !options.selection.names.is_empty() || roots.iter().any(is_narrow);
     Ok(DirectoryOptions {
         root,
         roots,
@@ -193,6 +211,7 @@ fn directory_options(
             prefix: options.prefix().into(),
             suffix: options.suffix.clone(),
             recompresses: options.formats.compress.is_some(),
+            has_captures: options.group_by.is_some(),
         },
         archive: match &sources {
             Sources::Move(dir) => Some(stores.locate(dir)?),
@@ -200,7 +219,10 @@ fn directory_options(
         },
         error_dir: locate(&options.error_dir)?,
         state_dir: locate(&options.state_dir)?,
-        overwrite: options.overwrite,
+        rerun: options.rerun(),
+        router: None,
+        follows_rotation: options.follows_rotation(),
+        selects_by_name: options.follows_rotation() && has_names,
         whole_files: options.formats.format.is_some_and(Format::is_container),
         replaces_copies: false,
         protection: protected::Intent {
@@ -211,7 +233,6 @@ fn directory_options(
         sources,
         quiet_period: settings.quiet_period,
         memory: settings.memory,
-        lists_all: options.engine.is_none() && options.batch_files.is_none(),
     })
 }
 

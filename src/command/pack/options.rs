@@ -2,7 +2,9 @@
 
 use std::ffi::OsString;
 
-use crate::destination::directory::Sources;
+use jiff::tz::TimeZone;
+
+use crate::destination::directory::{Rerun, Sources};
 use crate::format::{Codec, Format, FormatOptions};
 use crate::memory::LEAST_MEMORY;
 use crate::plan::Layout;
@@ -50,8 +52,11 @@ impl SmallBelow {
 pub struct PackOptions {
     /// Which files to pack.
     pub selection: Selection,
-    /// The output directory, as a path or URI. The default is the directory of the sources.
+    /// The output directory, as a path or URI. The default is the directory of the sources. It may
+    /// hold `strftime` escapes, which follow each source's mtime.
     pub output: Option<OsString>,
+    /// The zone of those escapes; the system's by default.
+    pub time_zone: Option<TimeZone>,
     /// The cap. Without one, each group of files makes one output, except in place.
     pub size: Option<Size>,
     /// What stands before an output's number; `bigfile` by default.
@@ -82,6 +87,10 @@ pub struct PackOptions {
     pub not_managed: bool,
     /// Pack everything again, and replace the earlier outputs.
     pub overwrite: bool,
+    /// If the sources have changed, replace the earlier outputs with exactly those that are there.
+    pub replace: bool,
+    /// Add to the earlier outputs even if the sources are a dataset that has been written anew.
+    pub append: bool,
     /// Plan, and write nothing.
     pub dry_run: bool,
     /// Keep the manifests under this directory, away from the outputs.
@@ -115,6 +124,23 @@ impl PackOptions {
             &Sources::Keep
         };
         self.sources.as_ref().unwrap_or(default)
+    }
+
+    pub(crate) fn rerun(&self) -> Rerun {
+        match (self.replace, self.overwrite, self.append) {
+            (true, forced, _) => Rerun::Replace { forced },
+            (_, true, _) => Rerun::Overwrite,
+            (.., true) => Rerun::Append,
+            _ => Rerun::Add,
+        }
+    }
+
+    /// Whether files are taken as logs: in parts, and under whatever names rotation gives them.
+    pub(crate) fn follows_rotation(&self) -> bool {
+        let takes_files = |format: Format| format == Format::Raw || format.is_container();
+        let is_whole =
+            self.formats.events.is_some() || self.formats.format.is_some_and(takes_files);
+        !(self.in_place || self.replace || is_whole)
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -196,8 +222,12 @@ impl PackOptions {
                 "the parts of a Hadoop Archive cannot have a space in their prefix or suffix",
             ),
             (
-                in_place_with(self.overwrite),
-                "--in-place does not go with --overwrite",
+                in_place_with(self.overwrite || self.replace || self.append),
+                "--in-place does not go with --overwrite, --replace or --append",
+            ),
+            (
+                self.append && (self.overwrite || self.replace),
+                "--append keeps the earlier outputs, so it does not go with --overwrite or --replace",
             ),
             (
                 in_place_with(self.layout == Layout::Flatten),

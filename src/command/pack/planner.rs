@@ -11,7 +11,7 @@ use super::kinds::Kinds;
 use crate::format::{self, Heading, Kind};
 use crate::outcome::{Outcome, Reason};
 use crate::plan::{self, Group, Item, Limits, Task};
-use crate::rewrite::{Oversize, Rewritten, Settings, Writer, inspect};
+use crate::rewrite::{Oversize, Rewritten, Settings, Writer, Written, inspect};
 use crate::run::{Account, Pending, Planner, Replanned, Summary};
 use crate::scan::Listing;
 use crate::{Result, names};
@@ -41,6 +41,31 @@ impl<'a> Packing<'a> {
     /// Says what was taken as a header, and why files were kept apart.
     pub fn explain(&self, summary: &mut Summary) {
         self.kinds.explain(summary);
+    }
+
+    /// Drops an output that would hold nothing, unless it is to be a copy of an empty file.
+    fn drop_if_empty(&self, task: &Task, result: &mut Rewritten, account: &mut Account) {
+        let (settings, kind) = (&self.job.settings, &result.kind);
+        let holds_nothing = |output: &Written| {
+            output.size == 0
+                || output
+                    .members
+                    .iter()
+                    .all(|member| member.span.length() == 0)
+        };
+        let has_frame = kind.format.counts_records() || kind.format.is_container();
+        let is_own_file = task.target.exact.is_some() || settings.formats.events.is_some();
+        if has_frame || is_own_file || !result.outputs.iter().all(holds_nothing) {
+            return;
+        }
+        let items = Written::items(&result.outputs);
+        // A file may go for being empty only if all of it is.
+        if !settings.closed_only || items.iter().all(Item::is_whole) {
+            items
+                .iter()
+                .for_each(|item| account.skip(item.file, Reason::Empty));
+            result.outputs.clear();
+        }
     }
 
     /// Groups `items`, less those that are not to be written.
@@ -130,8 +155,9 @@ impl Planner for Packing<'_> {
         if result.outputs.is_empty() {
             return;
         }
-        if let Some(compaction) = &self.compaction {
-            compaction.drop_if_no_gain(result, account);
+        match &self.compaction {
+            Some(compaction) => compaction.drop_if_no_gain(result, account),
+            None => self.drop_if_empty(task, result, account),
         }
         match result.outputs.is_empty() {
             true => self.kinds.add(&task.target.dir, &result.kind),

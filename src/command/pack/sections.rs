@@ -17,7 +17,7 @@ pub fn sections(job: &Job) -> Result<Vec<Option<Section>>> {
     let usual = (job.options.engine.as_ref()).map(|_| FILES_ON_A_CLUSTER);
     // Overwriting is all or nothing.
     let most = job.options.batch_files.or(usual);
-    let Some(most) = most.filter(|_| !job.options.overwrite) else {
+    let Some(most) = most.filter(|_| !job.directory.rerun.replaces_outputs()) else {
         return Ok(vec![None]);
     };
     let (listing, counted) = scan::count(&job.directory.roots, &job.filter, job.control)?;

@@ -4,6 +4,7 @@ use super::job::{Job, jobs};
 use super::options::PackOptions;
 use super::planner::Packing;
 use super::sections::sections;
+use crate::command::route::{self, Clock, Routes};
 use crate::destination::NestedLedgers;
 use crate::destination::directory::{Archive, Directory, FromLedger, Preview, check_sources};
 use crate::format::Format;
@@ -11,14 +12,29 @@ use crate::rewrite::{Estimate, Rewriter};
 use crate::run::{self, Account, Attempt, Destination, Halt, Run, Summary};
 use crate::scan::{Index, Listing, Section};
 use crate::storage::Stores;
-use crate::{Control, Result, show};
+use crate::{Control, Error, Result, names, show};
 
 /// Packs the selected files that no earlier run has packed.
 ///
 /// A file that cannot be packed does not stop the rest: it is listed in the summary, so check
 /// [`Summary::succeeded`]. After an error or a crash, calling this again finishes the job.
 pub fn pack(options: &PackOptions, stores: &Stores, control: &Control) -> Result<Summary> {
-    let jobs = jobs(options, stores, control)?;
+    let (options, pattern) = &split_output(options, stores)?;
+    let mut jobs = jobs(options, stores, control)?;
+    for job in &mut jobs {
+        let (zone, root) = (options.time_zone.clone(), &job.directory.root);
+        let routes = Routes::new(
+            pattern.clone(),
+            None,
+            Clock {
+                zone,
+                ..Clock::default()
+            },
+            root,
+        )?;
+        job.grouper.router = routes.as_ref().map(Routes::router);
+        job.directory.router = routes.as_ref().map(Routes::router);
+    }
     // One table's refusal should come before another table is changed.
     for job in jobs.iter().skip(1) {
         job.pool.install(|| {
@@ -34,6 +50,35 @@ pub fn pack(options: &PackOptions, stores: &Stores, control: &Control) -> Result
         job.pool.install(|| run_job(&job, &mut summary))?;
     }
     Ok(summary)
+}
+
+/// The options with the output's root in the output's place, and the pattern for the rest of it.
+fn split_output(options: &PackOptions, stores: &Stores) -> Result<(PackOptions, String)> {
+    let (mut options, typed) = (options.clone(), options.output.as_ref());
+    let (root, pattern) = typed.map(|typed| route::split(typed)).transpose()?.unzip();
+    options.output = root;
+    let Some((typed, pattern)) = typed.zip(pattern.filter(|pattern| !pattern.is_empty())) else {
+        return match options.time_zone {
+            Some(_) => Err(Error::usage(
+                "--time-zone is for escapes in -opath, such as %Y-%m-%d",
+            )),
+            None => Ok((options, String::new())),
+        };
+    };
+    if options.formats.format == Some(Format::Har) {
+        return Err(Error::usage(
+            "--format har writes one archive, so -opath takes no escapes",
+        ));
+    }
+    if let Ok(literal) = stores.locate(typed)
+        && literal.join(names::LEDGER).exists()?
+    {
+        return Err(Error::refused(format!(
+            "{literal} holds earlier outputs, which would be doubled now that % starts an escape; \
+             write %% for each % to go on using it, or move it away"
+        )));
+    }
+    Ok((options, pattern))
 }
 
 fn run_job(job: &Job, summary: &mut Summary) -> Result<()> {
@@ -123,6 +168,13 @@ fn explain(job: &Job, listing: &Listing, summary: &mut Summary) {
     summary.cap = Some(job.settings.cap).filter(|&cap| cap != u64::MAX);
     if let Some(note) = job.block_note().filter(|_| !summary.outputs.is_empty()) {
         summary.note(note);
+    }
+    for staging in listing.job_staging.values() {
+        summary.note(format!(
+            "{} is left for later, since {staging} shows that a job is writing it; if that job has \
+             died, remove what it left there",
+            staging.parent()
+        ));
     }
     if listing.unvisited_dirs > 0 && listing.files.is_empty() {
         let dirs = show::count(listing.unvisited_dirs, "subdirectory");

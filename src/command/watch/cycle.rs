@@ -1,10 +1,12 @@
 //! One pass of a watcher through the loop, under the lock.
 
+use std::collections::HashSet;
+
 use super::copies::Copier;
 use super::filling::Filling;
-use super::route::Routes;
 use super::tracker::Readiness;
 use crate::command::pack::Job;
+use crate::command::route::Routes;
 use crate::destination::directory::{Delivery, DeliveryState};
 use crate::outcome::{Outcome, Reason};
 use crate::run::{Account, Attempt, OutputSummary, Run, Summary};
@@ -26,6 +28,8 @@ pub struct CycleReport {
     /// Of the files that it was offered, each with its place if it went to the error directory.
     pub outcomes: Vec<(FileId, Outcome, Option<Location>)>,
     /// As in [`Account`].
+    pub unfinished: HashSet<FileId>,
+    /// Likewise.
     pub strays: Vec<(Location, Error)>,
     /// How many bytes must arrive, on top of those held back, before an output can be filled.
     pub shortfall: u64,
@@ -81,6 +85,7 @@ impl Cycles<'_> {
                     .filter(is_offered)
                     .filter_map(outcome)
                     .collect(),
+                unfinished: std::mem::take(&mut account.unfinished),
                 strays: std::mem::take(&mut account.strays),
                 shortfall: planner.shortfall,
             })

@@ -4,13 +4,10 @@ use super::tracker::Readiness;
 use crate::Result;
 use crate::command::pack::{Job, Packing};
 use crate::outcome::Reason;
-use crate::plan::{Group, Task};
+use crate::plan::{Group, Task, is_full};
 use crate::rewrite::{Rewritten, Settings, Writer};
 use crate::run::{Account, Pending, Planner, Replanned};
 use crate::scan::FileId;
-
-/// An output that is this full, in percent, waits for nothing more.
-const FULL: u128 = 95;
 
 pub struct Filling<'a> {
     job: &'a Job<'a>,
@@ -33,11 +30,10 @@ impl<'a> Filling<'a> {
     /// Holds back `files`, of `read` bytes that make an output of `written`, if they can wait.
     fn hold(&mut self, files: &[FileId], read: u64, written: u64, account: &mut Account) -> bool {
         let cap = self.job.settings.cap;
-        let is_full = u128::from(written) * 100 >= u128::from(cap) * FULL;
-        if is_full
+        if is_full(written, cap)
             || files
                 .iter()
-                .any(|&file| self.readiness[file as usize] == Readiness::Due)
+                .any(|&file| self.readiness[file as usize].is_due())
         {
             return false;
         }
@@ -56,7 +52,12 @@ impl Planner for Filling<'_> {
     }
 
     fn settings(&self) -> Settings {
-        self.packing.settings()
+        let is_unsettled = |&(_, &ready): &(_, &Readiness)| ready == Readiness::Unsettled;
+        let unsettled = (0..).zip(self.readiness).filter(is_unsettled);
+        Settings {
+            unsettled: unsettled.map(|(file, _)| file).collect(),
+            ..self.packing.settings()
+        }
     }
 
     /// Takes out each group's emptiest task, if its listed sizes show that it is not full.

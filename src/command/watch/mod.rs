@@ -7,23 +7,21 @@ mod copies;
 mod cycle;
 mod filling;
 mod options;
-mod route;
 mod setup;
 mod tracker;
 mod watcher;
 mod work;
 
-pub use options::{
-    Backlog, Candidate, Clock, Copies, Event, Naming, Order, Pace, Step, WatchOptions,
-};
+pub use super::route::{Clock, Naming};
+pub use options::{Backlog, Candidate, Copies, Event, Order, Pace, Step, WatchOptions};
 
 use crate::command::pack::jobs;
+use crate::command::route::Routes;
 use crate::destination::directory::DeliveryState;
 use crate::ledger::Purpose;
 use crate::{Control, ErrorKind, Result, Stores};
 use copies::Copier;
 use cycle::Cycles;
-use route::Routes;
 use watcher::Watcher;
 
 /// Delivers the selected files as they arrive, until [`Control::stop`] is set. With
@@ -45,13 +43,21 @@ pub fn watch(
             options.copies.as_ref(),
         );
         setup::check_places(&job)?;
-        job.settings.closed_only = true;
+        job.settings.closed_only |= copies.is_some() || pack.formats.events.is_some();
+        job.settings.thorough = true;
         job.directory.purpose = Purpose::Delivered;
         job.directory.replaces_copies = copies.is_some_and(|copies| copies.replace);
+        let mut clock = options.clock.clone();
+        clock.zone = clock.zone.or(pack.time_zone.clone());
         Ok(Cycles {
             state: DeliveryState::new(copies.map(Copies::rule)),
             copier: copies.map(|copies| Copier::new(copies, &job)).transpose()?,
-            routes: Routes::new(pattern.clone(), options, &job.directory.root)?,
+            routes: Routes::new(
+                pattern.clone(),
+                options.naming.clone(),
+                clock,
+                &job.directory.root,
+            )?,
             job,
         })
     });

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::tz::TimeZone;
 use serde::Serialize;
 
+use crate::command::route::{Clock, Naming};
 use crate::destination::directory::CopyRule;
 use crate::storage::Location;
 use crate::{OutputSummary, PackOptions, Result};
@@ -94,27 +94,6 @@ impl Default for Pace {
             once: false,
         }
     }
-}
-
-/// The time that escapes stand for. The default is a file's mtime, in the system's zone.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Clock {
-    /// Use the time of delivery.
-    pub at_delivery: bool,
-    /// The zone.
-    pub zone: Option<TimeZone>,
-    /// Round the second, minute or hour down to a multiple of this.
-    pub round: Option<(jiff::Unit, i8)>,
-}
-
-/// What stands around an output's number.
-#[derive(Clone, Debug)]
-pub struct Naming {
-    /// Before it, with escapes.
-    pub prefix: String,
-    /// After it, exactly.
-    pub suffix: String,
 }
 
 /// An order of sources.

@@ -1,8 +1,8 @@
 //! From a watcher's options to those of its cycles.
 
 use super::options::{Order, WatchOptions};
-use super::route;
 use crate::command::pack::{IN_PLACE_CAP, Job};
+use crate::command::route;
 use crate::storage::Location;
 use crate::{Error, Format, PackOptions, Result, Size, Sources};
 
@@ -14,9 +14,9 @@ pub fn pack_options(options: &WatchOptions) -> Result<(PackOptions, String)> {
         ));
     }
     let mut pack = options.pack.clone();
-    if pack.in_place || pack.overwrite {
+    if pack.in_place || pack.overwrite || pack.replace || pack.append {
         return Err(Error::usage(
-            "a watcher only adds outputs, so it takes no --in-place or --overwrite",
+            "a watcher only adds outputs, so it takes no --in-place, --overwrite, --replace or --append",
         ));
     }
     if pack.formats.format == Some(Format::Har) {

@@ -20,6 +20,14 @@ pub enum Readiness {
     Ready,
     /// It goes into an output, however small.
     Due,
+    /// It is still being written, and its complete lines are due.
+    Unsettled,
+}
+
+impl Readiness {
+    pub fn is_due(self) -> bool {
+        matches!(self, Self::Due | Self::Unsettled)
+    }
 }
 
 /// A file's version and a hash of its path. A file that changes or moves is a new one.
@@ -32,6 +40,8 @@ pub type Moment = f64;
 pub struct Waiting {
     /// When it last changed.
     changed: Moment,
+    /// When it first had anything that waits.
+    since: Moment,
     /// When it may be offered.
     ready: Moment,
     /// How often a cycle has left it.
@@ -69,8 +79,15 @@ impl Tracker {
         self.start.elapsed().as_secs_f64()
     }
 
-    /// Takes in a listing that was begun at `began`. `accepts` judges the new files.
-    pub fn see(&mut self, listing: &Listing, began: Moment, accepts: impl Fn(FileId) -> bool) {
+    /// Takes in a listing that was begun at `began`. `accepts` judges the new files and versions.
+    /// Returns the accepted files that were not there before in any version.
+    pub fn see(
+        &mut self,
+        listing: &Listing,
+        began: Moment,
+        accepts: impl Fn(FileId) -> bool,
+    ) -> Vec<FileId> {
+        let mut arrived = Vec::new();
         let dirs = listing
             .dirs
             .iter()
@@ -85,14 +102,21 @@ impl Tracker {
         let keys: Vec<_> = keys.collect();
         if keys != self.keys {
             let known: HashMap<_, _> = self.keys.iter().zip(&self.states).collect();
+            let by_id: HashMap<_, _> = known
+                .iter()
+                .map(|(key, state)| (key.0.id, **state))
+                .collect();
             let (now, wall) = (self.now(), Timestamp::now().as_nanosecond());
             let arrival = |version: Version| {
                 let age = (wall - i128::from(version.mtime.max(version.ctime))) as f64 / 1e9;
                 // The storage's clock may be off, but the last scan did not show this version.
                 let changed = (now - age).clamp(self.previous_scan, now);
                 let ready = changed + self.pace.settle.as_secs_f64();
+                let earlier = by_id.get(&version.id).copied().flatten();
+                let earlier = earlier.filter(|earlier| earlier.setbacks == 0);
                 Waiting {
                     changed,
+                    since: earlier.map_or(changed, |earlier| earlier.since),
                     ready,
                     setbacks: 0,
                 }
@@ -101,11 +125,16 @@ impl Tracker {
                 Some(&&state) => state,
                 None => accepts(file).then(|| arrival(key.0)),
             };
-            let states = (0..).zip(&keys).map(state).collect();
+            let states: Vec<_> = (0..).zip(&keys).map(state).collect();
+            let is_new = |&file: &FileId| {
+                states[file as usize].is_some() && !by_id.contains_key(&keys[file as usize].0.id)
+            };
+            arrived.extend(listing.ids().filter(is_new));
             drop(known);
             (self.states, self.keys) = (states, keys);
         }
         self.previous_scan = began;
+        arrived
     }
 
     /// Whether the file waits, and no cycle has left it yet.
@@ -131,13 +160,33 @@ impl Tracker {
         self.states.iter().map(ready).collect()
     }
 
+    fn max_wait(&self) -> Moment {
+        match self.pace.once {
+            true => 0.0,
+            false => self.pace.max_wait.as_secs_f64(),
+        }
+    }
+
     fn due(&self, waiting: &Waiting) -> Moment {
-        let wait = if self.pace.once {
-            Duration::ZERO
-        } else {
-            self.pace.max_wait
-        };
-        waiting.ready + wait.as_secs_f64()
+        waiting.ready + self.max_wait()
+    }
+
+    /// For how long something of a file has waited beyond the longest wait, since the file has
+    /// kept changing or has yet to settle.
+    pub fn overdue(&self, file: FileId) -> Option<Duration> {
+        let waiting = self.states[file as usize].filter(|waiting| waiting.setbacks == 0)?;
+        Duration::try_from_secs_f64(self.now() - waiting.since - self.max_wait()).ok()
+    }
+
+    /// How long until the next file is [overdue](Self::overdue).
+    pub fn until_overdue(&self) -> Duration {
+        let new = self.waiting().filter(|waiting| waiting.setbacks == 0);
+        self.until(new.map(|waiting| waiting.since + self.max_wait()))
+    }
+
+    fn until(&self, moments: impl Iterator<Item = Moment>) -> Duration {
+        let next = moments.fold(f64::MAX, f64::min);
+        Duration::try_from_secs_f64((next - self.now()).max(0.0)).unwrap_or(Duration::MAX)
     }
 
     fn waiting(&self) -> impl Iterator<Item = &Waiting> {
@@ -146,11 +195,7 @@ impl Tracker {
 
     /// How long until the next file is due.
     pub fn until_due(&self) -> Duration {
-        let next = self
-            .waiting()
-            .map(|waiting| self.due(waiting))
-            .fold(f64::MAX, f64::min);
-        Duration::try_from_secs_f64((next - self.now()).max(0.0)).unwrap_or(Duration::MAX)
+        self.until(self.waiting().map(|waiting| self.due(waiting)))
     }
 
     /// How long until every new file has settled.
@@ -175,6 +220,15 @@ impl Tracker {
                 .min(LONGEST_RETRY);
             waiting.ready = now + pause.as_secs_f64();
             waiting.setbacks = waiting.setbacks.saturating_add(setback.into());
+        }
+    }
+
+    /// Has the unfinished end of a file wait until the file has settled, and is closed or grows.
+    pub fn wait_for_rest(&mut self, file: FileId) {
+        let settle = self.pace.settle.as_secs_f64();
+        self.defer(file, true);
+        if let Some(waiting) = &mut self.states[file as usize] {
+            waiting.ready = waiting.ready.max(waiting.changed + settle);
         }
     }
 

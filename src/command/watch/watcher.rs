@@ -15,7 +15,7 @@ use crate::command::pack::Job;
 use crate::outcome::{Outcome, Reason};
 use crate::rewrite::why_wait;
 use crate::run::{Halt, OutputSummary};
-use crate::scan::{FileId, Filter, Listing};
+use crate::scan::{File, FileId, Listing, rotation};
 use crate::storage::{Location, drop_idle_buffers};
 use crate::{Control, Error, ErrorKind, Result};
 
@@ -32,7 +32,7 @@ pub struct Watcher<'a> {
     pub backlog: Backlog,
     /// How many cycles in a row have failed.
     failures: u32,
-    /// Whether a commit may have been left half done, so that a cycle is due even with no work.
+    /// Whether a cycle is due even with no work, as when a commit may have been left half done.
     unsure: bool,
     /// The size of the files that the last cycle held back.
     held: u64,
@@ -153,7 +153,7 @@ impl<'a> Watcher<'a> {
         let admitted = copier.map(take_in).transpose()? == Some(true);
         let enough = self.held.saturating_add(self.shortfall);
         if self.unsure
-            || readiness.contains(&Readiness::Due)
+            || readiness.iter().any(|ready| ready.is_due())
             || offered(&listing, &readiness) >= enough.max(1)
         {
             if !self.deliver(cycles, &listing, &readiness)? {
@@ -175,6 +175,9 @@ impl<'a> Watcher<'a> {
             // A file that arrives just after this look is due then.
             .min(pace.settle.saturating_add(pace.max_wait))
             .min(self.tracker.until_due());
+        if !cycles.job.settings.closed_only {
+            idle = idle.min(self.tracker.until_overdue());
+        }
         if !settling.is_zero() && self.backlog.bytes >= enough {
             idle = idle.min(settling);
         }
@@ -184,7 +187,7 @@ impl<'a> Watcher<'a> {
     fn look(&mut self, job: &mut Job, work_dir: Option<&Location>) -> Result<Listing> {
         let selection = &job.options.selection;
         if selection.min_age.or(selection.max_age).is_some() {
-            job.filter = Filter::new(selection)?;
+            job.renew_filter()?;
         }
         let (job, began) = (&*job, self.tracker.now());
         let mut listing = job.pool.install(|| job.scan())?;
@@ -201,10 +204,16 @@ impl<'a> Watcher<'a> {
             .iter()
             .map(|dir| setup::is_ours(job, &dir.location));
         let (ours, accept): (Vec<_>, _) = (ours.collect(), self.options.accept.as_ref());
-        self.tracker.see(&listing, began, |file| {
+        let arrived = self.tracker.see(&listing, began, |file| {
             !ours[listing.file(file).dir as usize]
                 && accept.is_none_or(|accept| accept(candidate(&listing, file)))
         });
+        // A cycle puts a new log on record, so that it is followed if it is rotated while it waits.
+        let may_be_log = |file: &File| file.is_selected && rotation::may_be_reused(&file.name);
+        self.unsure |= job.directory.selects_by_name
+            && arrived
+                .into_iter()
+                .any(|file| may_be_log(listing.file(file)));
         let is_inside = |&file: &FileId| {
             work_dir.is_some_and(|dir| dir.path == listing.dir_of(file).location.path)
         };
@@ -239,6 +248,13 @@ impl<'a> Watcher<'a> {
         copier: Option<&Copier>,
     ) -> Vec<Readiness> {
         let mut readiness = self.tracker.readiness();
+        for (file, ready) in (0..).zip(&mut readiness) {
+            if listing.dir_of(file).waits.is_some() {
+                *ready = Readiness::NotReady;
+            } else if !job.settings.closed_only && *ready != Readiness::Due {
+                *ready = self.readiness_of_log(job, listing, file, *ready);
+            }
+        }
         for (file, ready) in (0..)
             .zip(&mut readiness)
             .filter(|(_, ready)| **ready != Readiness::NotReady)
@@ -260,6 +276,25 @@ impl<'a> Watcher<'a> {
         readiness
     }
 
+    /// A log that is in use may never settle. A file that is not open may only be a slow upload, and
+    /// has the time to settle on top.
+    fn readiness_of_log(
+        &self,
+        job: &Job,
+        listing: &Listing,
+        file: FileId,
+        usual: Readiness,
+    ) -> Readiness {
+        let is_open = || why_unfinished(job, &listing.location(file)).is_some();
+        match self.tracker.overdue(file) {
+            Some(time) if time >= self.options.pace.settle || is_open() => match usual {
+                Readiness::NotReady => Readiness::Unsettled,
+                _ => Readiness::Due,
+            },
+            _ => usual,
+        }
+    }
+
     /// False if the listing turned out to be stale.
     fn deliver(
         &mut self,
@@ -276,7 +311,13 @@ impl<'a> Watcher<'a> {
         };
         (self.unsure, self.held, self.shortfall) = (false, 0, report.shortfall);
         for (file, outcome, moved) in report.outcomes {
-            self.note_outcome(listing, file, outcome, moved);
+            let is_unsettled = readiness[file as usize] == Readiness::Unsettled;
+            let is_early =
+                is_unsettled && matches!(&outcome, Outcome::Skipped(why) if why.is_deferral());
+            match is_early || report.unfinished.contains(&file) {
+                true => self.tracker.wait_for_rest(file),
+                false => self.note_outcome(listing, file, outcome, moved),
+            }
         }
         let told = std::mem::take(&mut self.strays);
         for (file, error) in report.strays {

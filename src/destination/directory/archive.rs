@@ -107,8 +107,8 @@ impl Destination for Archive<'_, '_> {
     }
 
     fn commit(&mut self, changes: &mut [Change], account: &mut Account) -> Result<Vec<Committed>> {
-        if self.directory.scope.options.overwrite {
-            self.directory.check_overwrite(changes)?;
+        if self.directory.replaced.is_some() {
+            self.directory.check_replacement(changes, account)?;
             self.withdraw()?;
         }
         self.has_changed = true;

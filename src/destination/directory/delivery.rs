@@ -1,7 +1,7 @@
 //! A directory that a watcher delivers to: one listing after another, at a cost that follows the
 //! listing and not the history. A consumer may take the outputs away.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
@@ -13,12 +13,14 @@ use super::recall::Recall;
 use super::review;
 use crate::Result;
 use crate::destination::commit::NestedLedgers;
+use crate::ledger::fingerprint::Fingerprint;
 use crate::ledger::{Entry, History, HistoryReader, Ledger, ManifestCache, Purpose};
 use crate::plan::Group;
 use crate::rewrite::Staging;
 use crate::run::{
     Account, Attempt, Batching, Change, Committed, Destination, OutputSummary, Pending,
 };
+use crate::scan::FileId;
 use crate::storage::Location;
 
 /// A watcher's numbers are milliseconds since 1970, and so above this.
@@ -83,7 +85,7 @@ impl Recall for DeliveryState {
         // Recording that a file grew or was renamed rewrites the ledger, and only saves a second
         // look. One that has a new id could not be found again without it.
         let mut seen = history.amendments.seen.iter();
-        if remembered.is_warm && seen.all(|((key, ..), seen)| key.id() == seen.version.id) {
+        if remembered.is_warm && seen.all(|(read, seen)| read.version.id == seen.version.id) {
             remembered
                 .manifests
                 .amend(&std::mem::take(&mut history.amendments));
@@ -189,6 +191,10 @@ impl Destination for Delivery<'_, '_> {
 
     fn staging(&self) -> Staging {
         self.directory.staging()
+    }
+
+    fn known_starts(&self) -> HashMap<FileId, Fingerprint> {
+        self.directory.known_starts()
     }
 
     fn batching(&self) -> Batching {

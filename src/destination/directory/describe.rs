@@ -71,6 +71,7 @@ impl Describer<'_> {
         let storage = &*self.scope.listing.dir_of(member.file).location.storage;
         let mode = crate::access::effective_mode(storage, &file.access);
         SourceRecord {
+            sample: member.sample,
             span: member.span,
             more: !member.last,
             span_crc32: member.crc,

@@ -1,22 +1,25 @@
 //! The directory's part in each step of the loop.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::describe::Describer;
 use super::disposal::{Claims, prepare_moves};
-use super::options::Scope;
+use super::options::{Rerun, Scope};
 use super::output_dirs::OutputDirs;
 use super::publish::{publish, stage, summarise, whole_sources};
 use super::recall::Recall;
 use super::recognise::{Outputs, recognise};
-use super::{earlier, missing, overwrite, refusals, reject, select, set_aside};
+use super::{
+    earlier, exports, missing, overwrite, refusals, reject, replace, rotation, select, set_aside,
+};
 use crate::access::DirAccessCache;
 use crate::destination::commit::{self, NestedLedgers, Role, Swap};
+use crate::ledger::fingerprint::Fingerprint;
 use crate::ledger::{Amendments, History, HistoryReader, Ledger, Purpose, Revision};
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, Reason};
 use crate::plan::Group;
 use crate::rewrite::{Staging, Written};
 use crate::run::{Account, Attempt, Batching, Change, Committed, Destination, Halt, Pending};
@@ -50,6 +53,8 @@ pub struct Directory<'a, 'l> {
     pub(super) disposes_last: bool,
     /// Sources of this run's outputs that wait for the end.
     waiting: Vec<FileId>,
+    /// If everything is packed again, the indexes of the history's outputs that then go.
+    pub(super) replaced: Option<Vec<usize>>,
 }
 
 impl<'a, 'l> Directory<'a, 'l> {
@@ -70,6 +75,7 @@ impl<'a, 'l> Directory<'a, 'l> {
             exposed_dirs: HashSet::new(),
             disposes_last: false,
             waiting: Vec::new(),
+            replaced: None,
         }
     }
 
@@ -82,8 +88,14 @@ impl<'a, 'l> Directory<'a, 'l> {
             control,
             ..
         } = self.scope;
-        let may_go = |file| options.disposes() && account.is_taken(file);
-        let mut reader = HistoryReader::new(listing, index, &may_go);
+        let scope = self.scope;
+        let is_taken: Vec<_> = listing
+            .ids()
+            .take_while(|_| options.disposes())
+            .map(|file| account.is_taken(file))
+            .collect();
+        let may_go = |file| scope.disposes_of(file) && is_taken[file as usize];
+        let mut reader = HistoryReader::new(listing, index, &may_go, options.follows_rotation);
         if let Some(ledger) = self.ledgers.own() {
             self.recall.read(self.scope, ledger, &mut reader)?;
         }
@@ -134,25 +146,57 @@ impl<'a, 'l> Directory<'a, 'l> {
         Err(refusal.into())
     }
 
-    pub(super) fn review_outputs(&mut self, groups: &[Group], account: &mut Account) {
-        let options = self.scope.options;
+    pub(super) fn review_outputs(&mut self, account: &mut Account) {
         missing::forget_missing(
             self.scope,
             &self.outputs,
             &mut self.history,
             account.summary,
         );
-        if !groups.is_empty() && options.lists_all && !options.disposes() {
-            missing::mention_earlier_export(&self.history, account.summary);
-        }
+    }
+
+    /// The outputs that go, if the run is to pack everything again.
+    fn plan_replacement(&self, account: &mut Account) -> Result<Option<Vec<usize>>> {
+        let (scope, history) = (self.scope, &self.history);
+        let earlier = match scope.options.rerun {
+            Rerun::Add | Rerun::Append => return Ok(None),
+            Rerun::Overwrite => {
+                overwrite::check_history(scope, history)?;
+                (0..history.outputs.len())
+                    .filter(|&at| history.outputs[at].is_own)
+                    .collect()
+            }
+            Rerun::Replace { .. } => {
+                let earlier = replace::earlier_outputs(scope, history, account);
+                if !replace::is_due(scope, history, &earlier, account)? {
+                    return Ok(None);
+                }
+                earlier
+            }
+        };
+        overwrite::check_reach(scope, history)?;
+        Ok(Some(earlier))
     }
 
     /// Fails if replacing the earlier outputs with `changes` would lose data.
-    pub(super) fn check_overwrite(&self, changes: &[Change]) -> Result<()> {
-        match self.scope.options.overwrite {
-            true => overwrite::check_changes(self.scope, &self.history, changes),
-            false => Ok(()),
+    pub(super) fn check_replacement(&self, changes: &[Change], account: &Account) -> Result<()> {
+        match (&self.replaced, self.scope.options.rerun) {
+            (None, _) => Ok(()),
+            (_, Rerun::Overwrite) => overwrite::check_changes(self.scope, &self.history, changes),
+            (Some(earlier), _) => {
+                replace::check_changes(self.scope, changes, !earlier.is_empty(), account)
+            }
         }
+    }
+
+    fn note_sightings(&mut self, account: &Account) -> Result<()> {
+        let sightings = rotation::sightings(self.scope, &self.history, account);
+        if sightings.is_empty() {
+            return Ok(());
+        }
+        let ledger = self.ledgers.lock()?;
+        ledger.mark_version()?;
+        ledger.amend(sightings)
     }
 
     /// Disposes of the sources that were packed earlier, or in several parts.
@@ -168,6 +212,15 @@ impl<'a, 'l> Directory<'a, 'l> {
             files.dedup();
         }
         files.retain(|&file| account.is_taken(file) && self.history.is_packed(file));
+        // This run has read them, and found nothing that an output could lose.
+        let is_empty =
+            |&file: &FileId| matches!(account.outcome(file), Some(Outcome::Skipped(Reason::Empty)));
+        let empty: Vec<_> = scope.listing.ids().filter(is_empty).collect();
+        empty
+            .iter()
+            .for_each(|&file| account.replace(file, Outcome::AlreadyDone));
+        files.extend(&empty);
+        files.retain(|&file| scope.disposes_of(file));
         earlier::retain_disposable(scope, self.ledgers, &self.history, &mut files, account)?;
         let has_others = self
             .history
@@ -201,6 +254,9 @@ impl<'a, 'l> Directory<'a, 'l> {
                 claims.account_for(&result, account);
             }
         }
+        empty
+            .into_iter()
+            .for_each(|file| account.skip(file, Reason::Empty));
         Ok(())
     }
 }
@@ -227,20 +283,27 @@ impl Destination for Directory<'_, '_> {
         self.revisions = self.ledgers.revisions()?;
         self.read_history(account)?;
         self.check_current()?;
-        if options.overwrite {
-            overwrite::check_history(scope, &self.history)?;
+        if options.follows_rotation {
+            rotation::defer_rotating(scope, &self.history, account)?;
+            rotation::leave_out_unselected(scope, &self.history, account);
         }
         self.protected = protected::find(&options.roots, scope.listing, options.protection)?;
         self.outputs = recognise(scope, self.ledgers, &self.history)?;
         select::leave_out(scope, &self.outputs, &self.protected, account)?;
-        let takes_all = options.is_in_place() || options.overwrite || options.replaces_copies;
+        let takes_all =
+            options.is_in_place() || options.rerun.replaces_outputs() || options.replaces_copies;
         if !takes_all && !self.history.outputs.is_empty() {
             select::follow_merges(scope, self.ledgers, &mut self.history, account)?;
         }
+        self.replaced = self.plan_replacement(account)?;
+        let items = select::items(scope, &self.history, self.replaced.is_some(), account);
+        if options.rerun == Rerun::Add && options.purpose == Purpose::Packed {
+            exports::refuse_rewritten(scope, &self.history, &items)?;
+        }
         let compacted = self.outputs.iter().filter(|(_, output)| output.in_place);
         Ok(Pending {
-            items: select::items(scope, &self.history, account),
-            headings: if options.overwrite {
+            items,
+            headings: if options.rerun == Rerun::Overwrite {
                 Default::default()
             } else {
                 self.history.headings()
@@ -290,7 +353,7 @@ impl Destination for Directory<'_, '_> {
             self.dirs.refresh(self.ledgers)?;
             self.check_current()?;
         }
-        self.review_outputs(groups, account);
+        self.review_outputs(account);
         Ok(self.ledgers.locked.is_some())
     }
 
@@ -325,8 +388,15 @@ impl Destination for Directory<'_, '_> {
         Staging::at(&self.scope.options.root)
     }
 
+    fn known_starts(&self) -> HashMap<FileId, Fingerprint> {
+        match self.replaced {
+            Some(_) => HashMap::new(),
+            None => self.history.starts.clone(),
+        }
+    }
+
     fn batching(&self) -> Batching {
-        if self.scope.options.overwrite {
+        if self.replaced.is_some() {
             Batching::Whole
         } else {
             BATCHING
@@ -335,7 +405,7 @@ impl Destination for Directory<'_, '_> {
 
     fn commit(&mut self, changes: &mut [Change], account: &mut Account) -> Result<Vec<Committed>> {
         let (scope, options) = (self.scope, self.scope.options);
-        self.check_overwrite(changes)?;
+        self.check_replacement(changes, account)?;
         let mut claims = Claims::new(scope, &self.outputs, &self.exposed_dirs);
         let (mut swaps, mut going, mut numbers) = (Vec::new(), HashSet::new(), Vec::new());
         for change in &*changes {
@@ -345,22 +415,24 @@ impl Destination for Directory<'_, '_> {
                     .iter()
                     .map(|output| output.name.number.load(Relaxed)),
             ));
-            let whole = if options.disposes() && !self.disposes_last {
+            let mut whole = if options.disposes() && !self.disposes_last {
                 whole_sources(change)
             } else {
                 Vec::new()
             };
+            whole.retain(|&(file, _)| scope.disposes_of(file));
             going.extend(whole.iter().map(|&(file, _)| file));
             let claims = claims.of_sources(&whole, Role::Member)?;
             swaps.push(Swap { outputs, claims });
         }
-        if options.overwrite {
+        if let Some(earlier) = &self.replaced {
             let mut all = Swap::default();
             for swap in swaps {
                 all.outputs.extend(swap.outputs);
                 all.claims.extend(swap.claims);
             }
-            all.claims.extend(claims.of_earlier_outputs(&self.history));
+            all.claims
+                .extend(claims.of_earlier_outputs(&self.history, earlier));
             swaps = vec![all];
         }
         let dirs = DirAccessCache::beside(None);
@@ -371,9 +443,9 @@ impl Destination for Directory<'_, '_> {
             dirs: &dirs,
         };
         let results = publish(self.ledgers, &describer, swaps, changes)?;
-        if options.overwrite && results[0].published.is_empty() {
+        if self.replaced.is_some() && results[0].published.is_empty() {
             return Err(Error::refused(
-                "cannot overwrite: a source or an earlier output changed or is open; nothing was replaced",
+                "nothing was replaced, since a source or an earlier output changed or is open",
             ));
         }
         results
@@ -410,6 +482,12 @@ impl Destination for Directory<'_, '_> {
     }
 
     fn finish(&mut self, account: &mut Account) -> Result<()> {
+        if account.summary.outputs.is_empty() && self.scope.options.rerun != Rerun::Overwrite {
+            self.check_replacement(&[], account)?;
+        }
+        if self.scope.options.selects_by_name {
+            self.note_sightings(account)?;
+        }
         if self.scope.options.disposes() {
             self.dispose_of_rest(account)?;
         }

@@ -48,7 +48,7 @@ pub fn prepare_moves(scope: Scope, account: &mut Account) -> Result<HashSet<u32>
     }
     let going: Vec<_> = listing
         .ids()
-        .filter(|&file| account.is_taken(file))
+        .filter(|&file| account.is_taken(file) && scope.disposes_of(file))
         .collect();
     let dirs: HashSet<_> = going.iter().map(|&file| listing.file(file).dir).collect();
     let prepare = |index: u32| {
@@ -143,12 +143,11 @@ impl<'a> Claims<'a> {
         }
     }
 
-    pub fn of_earlier_outputs(&mut self, history: &History) -> Vec<ClaimSet> {
+    pub fn of_earlier_outputs(&mut self, history: &History, indexes: &[usize]) -> Vec<ClaimSet> {
         let root = &self.scope.options.root;
-        let sets = history
-            .outputs
+        let sets = indexes
             .iter()
-            .filter(|past| past.is_own)
+            .map(|&at| &history.outputs[at])
             .filter_map(|past| {
                 let (dir, name) = names::split(&past.record.path);
                 let claim = Claim {

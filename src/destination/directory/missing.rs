@@ -48,16 +48,3 @@ pub fn forget_missing(
         }
     }
 }
-
-/// An export that was written anew has all new names, so it is added to its earlier self.
-pub fn mention_earlier_export(history: &History, summary: &mut Summary) {
-    let own = || history.outputs.iter().filter(|past| past.is_own);
-    let count = own().filter(|past| past.present().is_some()).count() as u64;
-    if count > 0 && own().all(|past| past.sources_here == 0) {
-        let outputs = show::count(count, "earlier output");
-        summary.note(format!(
-            "the new outputs come on top of {outputs} of other sources; to replace those, pack to \
-             an empty -opath"
-        ));
-    }
-}

@@ -1,11 +1,14 @@
 //! What stays fixed while a directory is worked on.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::destination::commit::Disposal;
 use crate::ledger::Purpose;
-use crate::scan::{Dir, Index, Listing, Root, protected};
+use crate::plan::Router;
+use crate::scan::{Dir, FileId, Index, Listing, Root, protected};
 use crate::storage::{FileKind, Location, Stores};
 use crate::{Control, Error, Result, names};
 
@@ -31,6 +34,31 @@ pub struct OutputNames {
     pub suffix: Option<String>,
     /// Whether the user has chosen the outputs' codec.
     pub recompresses: bool,
+    /// Whether what `--group-by` captures stands before the prefix.
+    pub has_captures: bool,
+}
+
+/// What a run does about the outputs of earlier ones.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rerun {
+    /// It adds to them, unless the sources are a dataset that has been written anew.
+    Add,
+    /// It adds to them in any case.
+    Append,
+    /// It packs everything again and replaces them, unless that would drop data.
+    Overwrite,
+    /// It replaces them if the sources have changed, or if that is `forced`.
+    Replace { forced: bool },
+}
+
+impl Rerun {
+    pub fn replaces_outputs(self) -> bool {
+        matches!(self, Self::Overwrite | Self::Replace { .. })
+    }
+
+    pub(super) fn is_forced(self) -> bool {
+        self == Self::Replace { forced: true }
+    }
 }
 
 pub struct DirectoryOptions {
@@ -44,8 +72,13 @@ pub struct DirectoryOptions {
     pub archive: Option<Location>,
     pub error_dir: Option<Location>,
     pub state_dir: Option<Location>,
-    /// Everything is packed again, and the earlier outputs are replaced.
-    pub overwrite: bool,
+    pub rerun: Rerun,
+    /// Where each source goes, if that follows its time or its name.
+    pub router: Option<Router>,
+    /// Whether a copy that rotation has made of a source is that source.
+    pub follows_rotation: bool,
+    /// Whether rotation can take a source out of the selection.
+    pub selects_by_name: bool,
     /// The outputs are containers, which hold only whole files.
     pub whole_files: bool,
     /// Each output is to equal its source, whatever that was merged from.
@@ -54,8 +87,6 @@ pub struct DirectoryOptions {
     /// As in [`Settings`](crate::rewrite::Settings).
     pub quiet_period: Duration,
     pub memory: u64,
-    /// Whether a listing has all the sources, and not just a batch of them.
-    pub lists_all: bool,
 }
 
 /// All that stays fixed for one listing.
@@ -66,6 +97,28 @@ pub struct Scope<'a> {
     pub control: &'a Control,
     pub listing: &'a Listing,
     pub index: &'a Index<'a>,
+}
+
+/// The directories below the root to which some sources are routed. `None` stands for all.
+pub(super) struct Areas(Option<HashSet<PathBuf>>);
+
+impl Areas {
+    pub fn has(&self, output: &Path) -> bool {
+        let has_it = |dirs: &HashSet<_>| output.ancestors().any(|dir| dirs.contains(dir));
+        self.0.as_ref().is_none_or(has_it)
+    }
+}
+
+impl Scope<'_> {
+    pub(super) fn areas(&self, files: impl Iterator<Item = FileId>) -> Areas {
+        let of_router = |route: &Router| files.map(|file| route(self.listing, file).dir).collect();
+        Areas(self.options.router.as_ref().map(of_router))
+    }
+
+    /// No file is removed that the user's names do not select.
+    pub(super) fn disposes_of(&self, file: FileId) -> bool {
+        self.options.disposes() && self.listing.file(file).is_selected
+    }
 }
 
 impl DirectoryOptions {

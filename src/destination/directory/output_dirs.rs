@@ -46,7 +46,7 @@ impl OutputDirs {
     pub fn new(options: &DirectoryOptions) -> Self {
         Self {
             names: options.names.clone(),
-            reuses_names: options.overwrite,
+            reuses_names: options.rerun.replaces_outputs(),
             root: options.root.clone(),
             dirs: HashMap::new(),
             closed: HashMap::new(),

@@ -7,8 +7,8 @@ use crate::ledger::{History, PastOutput, Purpose};
 use crate::run::Change;
 use crate::{Error, Result, show};
 
-/// Before anything is written.
-pub fn check_history(scope: Scope, history: &History) -> Result<()> {
+/// Fails if some sources are in outputs that the run cannot replace.
+pub fn check_reach(scope: Scope, history: &History) -> Result<()> {
     for past in &history.outputs {
         let output = scope.options.root.join(&past.record.path);
         let is_beyond_reach = !past.record.has_file() || (!past.is_own && past.counts());
@@ -23,15 +23,20 @@ pub fn check_history(scope: Scope, history: &History) -> Result<()> {
                  to another -opath"
             )));
         }
-        if let Some(source) = past
-            .absent_source
-            .as_ref()
-            .filter(|_| past.is_own && past.present().is_some())
-        {
-            return Err(would_lose(scope, past, source));
-        }
     }
     Ok(())
+}
+
+/// Before anything is written.
+pub fn check_history(scope: Scope, history: &History) -> Result<()> {
+    let mut own = history
+        .outputs
+        .iter()
+        .filter(|past| past.is_own && past.present().is_some());
+    match own.find_map(|past| Some((past, past.absent_source.as_ref()?))) {
+        Some((past, source)) => Err(would_lose(scope, past, source)),
+        None => Ok(()),
+    }
 }
 
 /// Once all is written.
@@ -55,7 +60,7 @@ pub fn check_changes(scope: Scope, history: &History, changes: &[Change]) -> Res
 fn would_lose(scope: Scope, output: &PastOutput, source: &OsStr) -> Error {
     Error::refused(format!(
         "cannot overwrite: {} holds data of {} that this run would not pack; \
-         restore it with `combiner extract`, or pack to another -opath",
+         restore it with `combiner extract`, pack to another -opath, or give --replace to drop it",
         scope.options.root.join(&output.record.path),
         show::name(source)
     ))

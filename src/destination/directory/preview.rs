@@ -25,8 +25,8 @@ impl Destination for Preview<'_, '_> {
         self.directory.check(groups, account)
     }
 
-    fn lock(&mut self, groups: &[Group], account: &mut Account) -> Attempt<bool> {
-        self.directory.review_outputs(groups, account);
+    fn lock(&mut self, _: &[Group], account: &mut Account) -> Attempt<bool> {
+        self.directory.review_outputs(account);
         Ok(true)
     }
 
@@ -43,6 +43,7 @@ impl Destination for Preview<'_, '_> {
     }
 
     fn commit(&mut self, changes: &mut [Change], account: &mut Account) -> Result<Vec<Committed>> {
+        self.directory.check_replacement(changes, account)?;
         let root = &self.directory.scope.options.root;
         let name = |change: &Change| {
             let paths: Vec<_> = stage(&mut self.directory.dirs, change)
@@ -69,7 +70,7 @@ impl Destination for Preview<'_, '_> {
             account.summary.disposed += scope
                 .listing
                 .ids()
-                .filter(|&file| account.is_taken(file))
+                .filter(|&file| account.is_taken(file) && scope.disposes_of(file))
                 .count() as u64;
         }
         if is_sure {

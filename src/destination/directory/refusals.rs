@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::options::{DirectoryOptions, Scope, Sources};
+use super::options::{DirectoryOptions, Rerun, Scope, Sources};
 use super::output_dirs::OutputDirs;
 use super::recognise::outputs_of_others;
 use crate::destination::commit::NestedLedgers;
@@ -64,7 +64,8 @@ pub fn check_lookalikes(
     let mut unknown: Vec<_> = unknown
         .map(|path| scope.options.root.join(path).uri())
         .collect();
-    if !unknown.is_empty() {
+    // Another job's outputs would stay beside those that replace ours, and may hold the same rows.
+    if !unknown.is_empty() && !matches!(scope.options.rerun, Rerun::Replace { .. }) {
         let others = outputs_of_others(ledgers.others.values(), scope.index)?;
         unknown.retain(|uri| !others.contains_key(uri));
     }

@@ -20,9 +20,9 @@ pub fn reject_damaged(
     protected: &Protected,
     account: &mut Account,
 ) -> Result<()> {
-    let damaged = account
-        .failed()
-        .filter(|(_, error)| error.is(ErrorKind::BadData));
+    let damaged = account.failed().filter(|(file, error)| {
+        error.is(ErrorKind::BadData) && scope.listing.file(*file).is_selected
+    });
     let damaged: Vec<_> = damaged.map(|(file, error)| (file, error.clone())).collect();
     let Some(error_dir) = &scope.options.error_dir else {
         if !damaged.is_empty() {

@@ -75,7 +75,7 @@ fn why_no_source(scope: Scope, outputs: &Outputs, file: FileId) -> Option<Reason
     {
         Some(Reason::HadoopMarker)
     } else {
-        None
+        scope.listing.dir_of(file).waits.clone()
     }
 }
 
@@ -189,14 +189,19 @@ fn defer_uncommitted(scope: Scope, ledger: &Ledger, account: &mut Account) -> Re
     Ok(())
 }
 
-/// What is left to write of the open files.
-pub fn items(scope: Scope, history: &History, account: &mut Account) -> Vec<Item> {
+/// What is left to write of the open files, unless it `starts_over`.
+pub fn items(
+    scope: Scope,
+    history: &History,
+    starts_over: bool,
+    account: &mut Account,
+) -> Vec<Item> {
     let (options, mut items) = (scope.options, Vec::new());
     for file in scope.listing.ids() {
         let before = items.len();
         if !account.is_open(file) {
             continue;
-        } else if options.overwrite {
+        } else if starts_over {
             items.push(Item::whole(file));
         } else {
             history.remaining(file, &mut items);

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::format::records::sequence::build::{Class, Records};
 use crate::format::records::sequence::wire;
 use crate::format::records::synced;
-use crate::format::{Assembler, Block, Codec, Format, Kind, Merger, Out, Piece};
+use crate::format::{Assembler, Block, Codec, Cut, Format, Kind, Merger, Out, Piece};
 
 pub struct Events {
     text: Joiner,
@@ -87,9 +87,9 @@ impl Merger for Events {
         })
     }
 
-    fn split(&self, piece: &Piece, limit: u64) -> Option<(Piece, Piece)> {
+    fn split(&self, piece: &Piece, limit: u64, how: Cut) -> Option<(Piece, Piece)> {
         // A lone CR ends no event.
-        let halves = self.text.split(piece, limit);
+        let halves = self.text.split(piece, limit, how);
         let (mut head, mut tail) = halves.filter(|(head, _)| head.data.ends_with(b"\n"))?;
         self.measure(&mut head);
         self.measure(&mut tail);

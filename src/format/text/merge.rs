@@ -6,9 +6,9 @@ use bytes::Bytes;
 
 use super::frame::Framing;
 use super::restore::piece;
-use super::{csv, lines};
+use super::{csv, entries, lines};
 use crate::Result;
-use crate::format::{Assembler, Block, Codec, Edits, Format, Kind, LineEnd, Merger, Piece};
+use crate::format::{Assembler, Block, Codec, Cut, Edits, Format, Kind, LineEnd, Merger, Piece};
 
 /// From this length on, combining a piece's checksum costs less than summing it again.
 const WORTH_COMBINING: usize = 16 << 10;
@@ -75,7 +75,7 @@ impl Merger for Joiner {
         self.framing.block(chunks, || checksum(pieces))
     }
 
-    fn split(&self, whole: &Piece, limit: u64) -> Option<(Piece, Piece)> {
+    fn split(&self, whole: &Piece, limit: u64, how: Cut) -> Option<(Piece, Piece)> {
         let limit = usize::try_from(limit).unwrap_or(usize::MAX);
         let (mut front, mut back) = (whole.edits.clone(), whole.edits.clone());
         let at = match rows_of(whole) {
@@ -86,6 +86,9 @@ impl Merger for Joiner {
                     (front.line_ends, back.line_ends) = (Some(before.into()), Some(after.into()));
                 }
                 at
+            }
+            None if self.format == Format::Text && how == Cut::BetweenEntries => {
+                entries::cut(&whole.data, limit)?
             }
             None if self.format.can_cut() => lines::cut(&whole.data, limit)?,
             None => return None,

@@ -6,6 +6,7 @@
 mod content;
 pub(super) mod csv;
 mod document;
+mod entries;
 mod event_files;
 pub(super) mod event_options;
 pub(super) mod events;

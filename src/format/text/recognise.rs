@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use crate::format::{Codec, Format, FormatOptions, Kind};
-use crate::{Error, Result};
+use crate::{Error, Result, names};
 
 /// How many first bytes tell a codec or an archive.
 pub const MAGIC_BYTES: u64 = 512;
@@ -140,13 +140,13 @@ impl<'a> Claim<'a> {
     }
 }
 
-/// A name's stem and extension. Rotation's `.1` or `.2026-01-31` after the extension is passed over.
+/// A name's stem and extension. Rotation's `.1` or `-20260131` after the extension is passed over.
 fn extension(mut name: &[u8]) -> (&[u8], &[u8]) {
     while let Some(dot) = name.iter().rposition(|&byte| byte == b'.') {
         let last = &name[dot + 1..];
         name = &name[..dot];
         if !last.iter().all(|b| matches!(b, b'0'..=b'9' | b'-' | b'_')) {
-            return (name, last);
+            return (name, names::without_date(last));
         }
     }
     (name, b"")

@@ -10,7 +10,7 @@ use super::lines::LONGEST_RECORD;
 use super::merge::Joiner;
 use super::recognise::{Claim, MAGIC_BYTES, is_binary};
 use super::restore::piece;
-use super::{csv, document, json, lines};
+use super::{csv, document, entries, json, lines};
 use crate::format::{
     CHUNK, Codec, Edits, Format, FormatOptions, Input, Kind, LineEnd, Merger, Name, Piece, Reading,
     Signature, Source, Span, Stored, Unit, Utf16,
@@ -315,6 +315,9 @@ impl Text {
         }
         let length = match done {
             true if self.growing => memchr::memrchr(b'\n', text).map_or(0, |at| at + 1),
+            false if self.whole_lines && self.kind.format == Format::Text => {
+                entries::last_start(text).unwrap_or(0)
+            }
             false if self.whole_lines && self.kind.format.can_cut() => {
                 lines::last_end(text).unwrap_or(0)
             }

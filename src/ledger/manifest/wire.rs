@@ -76,6 +76,8 @@ pub struct Source {
     away_since: Option<i64>,
     #[prost(string, optional, tag = "20")]
     etag: Option<String>,
+    #[prost(fixed32, optional, tag = "21")]
+    sample: Option<u32>,
 }
 
 /// What the next source of a manifest is told against.
@@ -133,6 +135,7 @@ impl Source {
                 .unwrap_or_default(),
             away_since: record.away_since,
             etag: record.etag.clone(),
+            sample: record.sample,
         };
         previous.follow(record);
         Ok(source)
@@ -156,6 +159,7 @@ impl Source {
             etag: self.etag,
             mode: self.mode_xor_previous ^ previous.mode,
             crc32: self.crc32,
+            sample: self.sample,
             span,
             more: self.more,
             span_crc32: self.span_crc32_xor_crc32 ^ self.crc32,

@@ -2,7 +2,7 @@
 
 use super::encoder::OutputEncoder;
 use crate::Result;
-use crate::format::{Assembler, Block, Piece};
+use crate::format::{Assembler, Block, Cut, Piece};
 
 /// An encoded output this full, in percent, is not worth another try.
 const FULL_ENOUGH: u128 = 97;
@@ -74,7 +74,12 @@ impl Room<'_> {
     }
 
     /// Cuts `piece` so that its head fits, if any head does. Gives the head, its block and the tail.
-    pub fn cut(&self, piece: &Piece, too_large: &Block) -> Result<Option<(Piece, Block, Piece)>> {
+    pub fn cut(
+        &self,
+        piece: &Piece,
+        too_large: &Block,
+        how: Cut,
+    ) -> Result<Option<(Piece, Block, Piece)>> {
         let room = self.cap.saturating_sub(self.used) as f64;
         let (mut length, mut size) = (piece.data.len() as u64, self.assembler.size_with(too_large));
         loop {
@@ -85,7 +90,7 @@ impl Room<'_> {
             let halves = self
                 .encoder
                 .merger
-                .split(piece, limit.min(length.saturating_sub(1)));
+                .split(piece, limit.min(length.saturating_sub(1)), how);
             let Some((head, tail)) = halves.filter(|(head, _)| (head.data.len() as u64) < length)
             else {
                 return Ok(None);

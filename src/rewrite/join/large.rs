@@ -4,19 +4,19 @@ use rayon::prelude::*;
 
 use super::place::Placer;
 use super::restart::{Mark, RestartReason};
-use super::source::{Opened, Rejected, check_unchanged, next_piece};
-use crate::format::{Block, Piece};
+use super::source::{Opened, Rejected, next_piece};
+use crate::format::{Block, Cut, Piece};
 use crate::memory::Reader;
 use crate::outcome::Reason;
 use crate::rewrite::result::Omission;
 use crate::rewrite::settings::Oversize;
-use crate::{Progress, Result};
+use crate::{Progress, Result, plan};
 
 /// One source on its way through.
 struct Stream {
     index: usize,
-    /// Whether its first output has no record before it.
-    starts_output: bool,
+    /// Whether it may go beyond its first output: it is the first there, or is cut anyway.
+    may_overflow: bool,
     /// Whether its pieces end at record ends.
     cut: bool,
     /// Whether its last output must take nothing more.
@@ -49,10 +49,14 @@ impl Placer<'_> {
             Ok(opened) => {
                 let room = self.room()?;
                 let fits = mark.is_none() && room.used.saturating_add(expected) <= room.cap;
-                if fits || self.is_bare() || self.make_way(index)? {
+                let fills_up = cut
+                    && room.encoder.kind.format.can_cut()
+                    && loader.task.spills
+                    && !plan::is_full(room.used, room.cap);
+                if fits || fills_up || self.is_bare() || self.make_way(index)? {
                     let stream = Stream {
                         index,
-                        starts_output: self.is_bare(),
+                        may_overflow: fills_up || self.is_bare(),
                         cut,
                         seals_output: false,
                     };
@@ -68,7 +72,7 @@ impl Placer<'_> {
         Ok(())
     }
 
-    fn expected_size(&self, index: usize) -> u64 {
+    pub fn expected_size(&self, index: usize) -> u64 {
         let size = self.loader.task.items[index].size(self.loader.writer.listing);
         let exact =
             (self.loader.encoder.as_ref()).is_none_or(|encoder| encoder.kind.is_predictable());
@@ -112,9 +116,10 @@ impl Placer<'_> {
         }
 
         let stored = (opened.source.finish()).map_err(|e| stream.reject(e.into()))?;
-        if let Some(reader) = &opened.reader {
-            check_unchanged(writer, item, &**reader).map_err(|r| stream.reject(r))?;
-        }
+        let checked = opened
+            .streamed
+            .map(|file| file.check_unchanged(writer, item));
+        let sample = checked.transpose().map_err(|r| stream.reject(r))?.flatten();
         if stored.held_back && !anything {
             return Err(stream.reject(Rejected::Source(Omission::skipped(
                 opened.growing.unwrap_or(Reason::Open),
@@ -131,8 +136,9 @@ impl Placer<'_> {
             .enumerate()
         {
             member.conclude(item, stored, back == 0);
+            member.sample = sample;
         }
-        self.ratio.0 += size;
+        self.ratio.0 += item.size(writer.listing);
         let (files, bytes) = (1, unreported);
         writer.control.report(Progress::Read { files, bytes });
         if stream.seals_output {
@@ -167,7 +173,11 @@ impl Placer<'_> {
                 let length = piece.data.len() as u64;
                 let wide = stream.cut && length / 4 > block_bytes;
                 if let Some((head, tail)) = wide
-                    .then(|| encoder.merger.split(&piece, length / 2))
+                    .then(|| {
+                        encoder
+                            .merger
+                            .split(&piece, length / 2, Cut::BetweenEntries)
+                    })
                     .flatten()
                 {
                     stack.extend([tail, head]);
@@ -196,7 +206,7 @@ impl Placer<'_> {
             if self.room()?.holds(&block) {
                 return Ok(self.append_pieces(stream, &run, block)?);
             }
-            if !stream.starts_output {
+            if !stream.may_overflow {
                 return Err(RestartReason::Source(stream.index, Mark::StartsOutput));
             }
             let bare = self.without_terminator(&mut run, &block)?;
@@ -244,9 +254,14 @@ impl Placer<'_> {
         }
         let room = self.room()?;
         let next = room.encoder.encode(&run[..1])?;
-        if !room.holds(&next)
-            && let Some((head, block, tail)) = room.cut(&run[0], &next)?
-        {
+        if room.holds(&next) {
+            return Ok(());
+        }
+        let mut halves = room.cut(&run[0], &next, Cut::BetweenEntries)?;
+        if halves.is_none() && self.is_bare() {
+            halves = self.room()?.cut(&run[0], &next, Cut::BetweenRecords)?;
+        }
+        if let Some((head, block, tail)) = halves {
             self.append_pieces(stream, &[head], block)?;
             run[0] = tail;
         }

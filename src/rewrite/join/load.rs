@@ -16,7 +16,7 @@ use crate::plan::Task;
 use crate::rewrite::result::Omission;
 use crate::rewrite::settings::QUIET_PERIOD;
 use crate::storage::{self, Fetched};
-use crate::{Progress, Result};
+use crate::{ErrorKind, Progress, Result};
 
 /// A file up to this size, or up to its format's block size, is read whole.
 const SMALL: u64 = 2 << 20;
@@ -101,12 +101,14 @@ impl<'a> Loader<'a> {
     }
 
     fn peek(&self, index: usize) -> Result<Option<OutputEncoder<'a>>, Rejected> {
-        let source = if self.size(index) > SMALL {
-            self.open_large(index, false, Reader::Alone)?.source
-        } else {
-            let fetched = self.fetch(&[index]).remove(0).map_err(Rejected::from)?;
-            *self.peeked.lock().unwrap() = Some((index, fetched.clone()));
-            self.open_small(index, fetched)?.source
+        let fetched = (self.size(index) <= SMALL).then(|| self.fetch(&[index]).remove(0));
+        let source = match fetched.filter(|fetched| !self.may_have_grown(fetched)) {
+            None => self.open_large(index, false, Reader::Alone)?.source,
+            Some(fetched) => {
+                let fetched = fetched.map_err(Rejected::from)?;
+                *self.peeked.lock().unwrap() = Some((index, fetched.clone()));
+                self.open_small(index, fetched)?.source
+            }
         };
         let kind = source.kind().clone();
         if !kind.is_settled() && !self.task.confirmed {
@@ -119,6 +121,14 @@ impl<'a> Loader<'a> {
             expands: source.expands(),
             pool: self.writer.pool,
         }))
+    }
+
+    /// Streaming a source that has changed finds out whether it has only grown.
+    fn may_have_grown(&self, fetched: &Result<Fetched>) -> bool {
+        let has_changed = fetched
+            .as_ref()
+            .is_err_and(|error| error.is(ErrorKind::Changed));
+        has_changed && !self.writer.settings.closed_only
     }
 
     pub fn size(&self, index: usize) -> u64 {
@@ -189,7 +199,8 @@ impl<'a> Loader<'a> {
         let mut room = self.room_for(run.clone(), stored_bytes);
         let (mut files, mut bytes) = (0, 0);
         for index in run {
-            let added = match (!streamed(index)).then(|| fetched.next()).flatten() {
+            let next = (!streamed(index)).then(|| fetched.next()).flatten();
+            let added = match next.filter(|fetched| !self.may_have_grown(fetched)) {
                 Some(Ok(fetched)) => self.add(index, fetched, &mut batch, &mut room),
                 Some(Err(error)) => Err(error.into()),
                 None => Ok(false),
@@ -238,7 +249,7 @@ impl<'a> Loader<'a> {
                 .iter()
                 .map(|&file| self.writer.file_ref(file))
                 .collect();
-            fetched.extend(storage(&files[0]).read_many(&refs, self.writer.settings.closed_only));
+            fetched.extend(storage(&files[0]).read_many(&refs, self.writer.settings.thorough));
         }
         let mut fetched = fetched.into_iter();
         let all = at_hand
@@ -345,7 +356,7 @@ impl<'a> Loader<'a> {
     }
 
     fn open_small(&self, index: usize, fetched: Fetched) -> Result<Opened, Rejected> {
-        let looked = self.writer.settings.closed_only || !fetched.bytes.ends_with(b"\n");
+        let looked = self.writer.settings.thorough || !fetched.bytes.ends_with(b"\n");
         let state = if looked {
             fetched.writer
         } else {

@@ -123,8 +123,11 @@ impl<'a> Placer<'a> {
                 Some((count, block)) => {
                     self.append_sources(batch, &rest[..count], block)?;
                     rest = &rest[count..];
+                    if self.is_over_cap(rest[0].index) {
+                        continue;
+                    }
                 }
-                None if self.is_bare() => {
+                None if self.is_bare() || self.is_over_cap(first.index) => {
                     self.place_large(first.index, marks.get(&first.index))?;
                     rest = &rest[1..];
                     continue;
@@ -136,6 +139,10 @@ impl<'a> Placer<'a> {
             }
         }
         Ok(())
+    }
+
+    fn is_over_cap(&self, index: usize) -> bool {
+        self.expected_size(index) > self.loader.writer.settings.cap
     }
 
     fn append_sources(&mut self, batch: &Batch, sources: &[Ready], block: Block) -> Result<()> {

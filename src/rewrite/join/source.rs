@@ -9,10 +9,12 @@ use jiff::Timestamp;
 use super::encoder::OutputEncoder;
 use super::writer::Writer;
 use crate::format::{self, CHUNK, Input, Kind, Name, Piece, Reading, Source};
+use crate::ledger::fingerprint;
 use crate::memory::{Lease, Reader};
 use crate::outcome::Reason;
 use crate::plan::Item;
 use crate::rewrite::result::Omission;
+use crate::storage::Version;
 use crate::{Error, ErrorKind, Result, storage};
 
 /// Why reading a source has stopped.
@@ -42,7 +44,39 @@ pub struct Opened {
     pub source: Box<dyn Source>,
     /// Why an unfinished end of it has to wait, if it may still be growing.
     pub growing: Option<Reason>,
-    pub reader: Option<Arc<dyn storage::Reader>>,
+    pub streamed: Option<Streamed>,
+}
+
+/// A source that is read bit by bit, and so may change meanwhile.
+pub struct Streamed {
+    reader: Arc<dyn storage::Reader>,
+    input: Input,
+    /// Taken before the reading, if the source is text that may grow.
+    sample: Option<u32>,
+}
+
+impl Streamed {
+    /// Makes sure that what was read is still there. Gives the sample that is worth recording.
+    pub fn check_unchanged(&self, writer: &Writer, item: Item) -> Result<Option<u32>, Rejected> {
+        let (size, (now, _)) = (self.input.size(), self.reader.inspect()?);
+        let listed = writer.file_ref(item.file).version;
+        let is_intact = now == listed
+            || has_grown(listed, now)
+                && self.sample.is_some()
+                && self.sample == Some(fingerprint::sample(&self.input, size)?);
+        match is_intact {
+            true => Ok(self.sample.filter(|_| size > fingerprint::SAMPLED_ABOVE)),
+            false => Err(changed()),
+        }
+    }
+}
+
+fn has_grown(listed: Version, now: Version) -> bool {
+    now.id == listed.id && now.size > listed.size
+}
+
+fn changed() -> Rejected {
+    Rejected::Source(Omission::skipped(Reason::Changed))
 }
 
 /// How much of a source is taken, and what is known of it.
@@ -78,39 +112,42 @@ pub fn open_large(
 ) -> Result<Opened, Rejected> {
     let file = writer.listing.location(item.file);
     let reader: Arc<dyn storage::Reader> = file.storage.open(&file.path)?.into();
-    let state = check_unchanged(writer, item, &*reader)?;
+    let (listed, (now, mut state)) = (writer.file_ref(item.file).version, reader.inspect()?);
+    let may_grow = !writer.settings.closed_only;
+    // A busy log never stays as it was listed. Its listed bytes do.
+    if may_grow && has_grown(listed, now) && reader.size() >= listed.size {
+        state = storage::Writer::Active;
+    } else if now != listed || now.size != reader.size() {
+        return Err(changed());
+    }
     let lease = Lease::new(&writer.memory, how);
-    let (size, shared, reads) = (reader.size(), reader.clone(), lease.clone());
+    let (size, shared, reads) = (listed.size, reader.clone(), lease.clone());
     let input = Input::ranged(size, move |range| {
         let what = "a row group, stripe, block or record";
         reads.hold(what, range.end - range.start, size.saturating_mul(3))?;
         shared.read(range)
     });
-    let opened = open(
-        writer,
-        Request {
-            item,
-            state,
-            known,
-            cut,
-        },
-        input,
-        &lease,
-    )?;
-    let reader = Some(reader);
-    Ok(Opened { reader, ..opened })
-}
-
-pub fn check_unchanged(
-    writer: &Writer,
-    item: Item,
-    reader: &dyn storage::Reader,
-) -> Result<storage::Writer, Rejected> {
-    let (version, state) = reader.inspect()?;
-    if version != writer.file_ref(item.file).version || version.size != reader.size() {
-        return Err(Rejected::Source(Omission::skipped(Reason::Changed)));
+    if let Some(start) = writer.starts.get(&item.file)
+        && (start.sample.is_some() || now != listed)
+        && !start.starts(&input)?
+    {
+        return Err(changed());
     }
-    Ok(state)
+    let request = Request {
+        item,
+        state,
+        known,
+        cut,
+    };
+    let opened = open(writer, request, input.clone(), &lease)?;
+    let is_text = !opened.source.kind().format.counts_records();
+    let sample = (may_grow && is_text).then(|| fingerprint::sample(&input, size));
+    let streamed = Some(Streamed {
+        sample: sample.transpose()?,
+        reader,
+        input,
+    });
+    Ok(Opened { streamed, ..opened })
 }
 
 fn open(
@@ -121,7 +158,10 @@ fn open(
 ) -> Result<Opened, Rejected> {
     let (settings, item) = (writer.settings, request.item);
     let file = writer.listing.file(item.file);
-    let growing = why_wait(request.state, file.version.mtime, settings.quiet_period);
+    let growing = why_wait(request.state, file.version.mtime, settings.quiet_period).or(settings
+        .unsettled
+        .contains(&item.file)
+        .then_some(Reason::Open));
     if let (Some(reason), true) = (&growing, settings.closed_only) {
         return Err(Rejected::Source(Omission::skipped(reason.clone())));
     }
@@ -133,7 +173,7 @@ fn open(
         wanted: item.wanted,
         cut_under: request.cut.then_some(settings.cap),
         growing: growing.is_some(),
-        thorough: settings.closed_only,
+        thorough: settings.thorough,
         records_only: settings.records_only,
         not_managed: settings.not_managed,
         known: request.known,
@@ -144,7 +184,7 @@ fn open(
     Ok(Opened {
         source,
         growing,
-        reader: None,
+        streamed: None,
     })
 }
 

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::pace::Pace;
 use crate::access::DirAccessCache;
+use crate::ledger::fingerprint::Fingerprint;
 use crate::memory::{Lease, Memory, Permit, Pool, Reader};
 use crate::plan::Task;
 use crate::rewrite::settings::{Settings, Staging};
@@ -41,6 +42,8 @@ pub struct Writer<'a> {
     pub(super) unfinished_tasks: AtomicUsize,
     pub(super) abandoned: AtomicBool,
     put_back: HashMap<FileId, Version>,
+    /// What sources that have been packed in part are known to start with.
+    pub starts: HashMap<FileId, Fingerprint>,
 }
 
 impl<'a> Writer<'a> {
@@ -69,6 +72,7 @@ impl<'a> Writer<'a> {
             unfinished_tasks: AtomicUsize::new(0),
             abandoned: AtomicBool::new(false),
             put_back: HashMap::new(),
+            starts: HashMap::new(),
         }
     }
 

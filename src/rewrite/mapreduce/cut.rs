@@ -142,6 +142,7 @@ mod tests {
             }
             .into(),
             has_sidecar: false,
+            is_selected: true,
             rank: 0,
             replicas: 0,
         };

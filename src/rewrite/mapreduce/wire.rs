@@ -115,7 +115,7 @@ impl Order {
         let (first_dir, first_file) = (listing.dirs.len(), listing.files.len() as FileId);
         for OrderDir(uri, relative) in self.dirs {
             let location = stores.locate_resolved(&uri)?;
-            listing.dirs.push(Dir { location, relative });
+            listing.dirs.push(Dir::new(location, relative));
         }
         for OrderFile(dir, name, version, access) in self.files {
             listing.files.push(File {
@@ -124,6 +124,7 @@ impl Order {
                 version,
                 access: self.accesses[access].clone(),
                 has_sidecar: false,
+                is_selected: true,
                 rank: 0,
                 replicas: 0,
             });

@@ -9,7 +9,7 @@ use super::escapes::{self, Headers};
 use super::flow::Flow;
 use super::keys::ignore;
 use crate::cli::compat::properties::Properties;
-use crate::cli::watch::time_zone;
+use crate::cli::values::time_zone;
 
 const TUNING: &str = "batchSize maxOpenFiles callTimeout threadsPoolSize rollTimerPoolSize closeTries \
     retryInterval minBlockReplicas inUsePrefix inUseSuffix emptyInUseSuffix useLocalTimeStamp \

@@ -12,7 +12,9 @@ use super::signature::{self, Recent};
 use super::synced::{self, Gapped, MARKER};
 use super::{AnySignature, Decoding, UNIT_LIMIT, Units};
 use super::{keep_codec, metadata, unit, unknown_codec, within};
-use crate::format::{Assembler, Block, Codec, Format, FormatOptions, Input, Merger, Piece, codec};
+use crate::format::{
+    Assembler, Block, Codec, Cut, Format, FormatOptions, Input, Merger, Piece, codec,
+};
 use crate::memory::Lease;
 use crate::{Error, Result};
 use wire::{Compression, Header, SYNC_ESCAPE, SYNC_INTERVAL};
@@ -156,7 +158,7 @@ impl Merger for Header {
         Ok(block.into_block())
     }
 
-    fn split(&self, whole: &Piece, limit: u64) -> Option<(Piece, Piece)> {
+    fn split(&self, whole: &Piece, limit: u64, _how: Cut) -> Option<(Piece, Piece)> {
         if self.compression == Compression::Block || whole.extent < 2 {
             return None;
         }

@@ -135,7 +135,10 @@ fn read(
     let mut pieces = Vec::new();
     for mut piece in pieces_of(&mut *source)? {
         merger.adapt(&mut piece)?;
-        while let Some((front, back)) = reading.cut_under.and_then(|at| merger.split(&piece, at)) {
+        while let Some((front, back)) = reading
+            .cut_under
+            .and_then(|at| merger.split(&piece, at, crate::format::Cut::BetweenRecords))
+        {
             pieces.push(front);
             piece = back;
         }

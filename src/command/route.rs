@@ -3,20 +3,47 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Unit, ZonedDateTime};
+use regex::Regex;
 
-use super::options::{Clock, Naming, WatchOptions};
 use crate::plan::{Route, Router};
 use crate::storage::Location;
 use crate::{Error, Result, names, show};
+
+/// `%%`, or the way that Hive spells a character in a partition's name, as in `10%3A00`.
+static LITERAL_PERCENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("%(?:%|([0-7][0-9A-F]))").unwrap());
+
+/// The time that escapes stand for. The default is a file's mtime, in the system's zone.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Clock {
+    /// Use the time of delivery.
+    pub at_delivery: bool,
+    /// The zone.
+    pub zone: Option<TimeZone>,
+    /// Round the second, minute or hour down to a multiple of this.
+    pub round: Option<(jiff::Unit, i8)>,
+}
+
+/// What stands around an output's number.
+#[derive(Clone, Debug)]
+pub struct Naming {
+    /// Before it, with escapes.
+    pub prefix: String,
+    /// After it, exactly.
+    pub suffix: String,
+}
 
 /// The part of the output path that is the same for every file, and the pattern for the rest.
 pub fn split(output: &OsStr) -> Result<(OsString, String)> {
     let Some(text) = output.to_str().filter(|text| text.contains('%')) else {
         return Ok((output.to_owned(), String::new()));
     };
+    let text = &*LITERAL_PERCENT.replace_all(text, "%%$1");
     let escape = text.replace("%%", "  ").find('%');
     let (root, pattern) = match escape.map(|at| text[..at].rfind('/')) {
         None => (text, ""),
@@ -42,15 +69,20 @@ pub struct Routes {
 
 impl Routes {
     /// `None` if all outputs go to the root, under the usual names.
-    pub fn new(dir: String, options: &WatchOptions, root: &Location) -> Result<Option<Self>> {
-        if dir.is_empty() && options.naming.is_none() {
+    pub fn new(
+        dir: String,
+        naming: Option<Naming>,
+        clock: Clock,
+        root: &Location,
+    ) -> Result<Option<Self>> {
+        if dir.is_empty() && naming.is_none() {
             return Ok(None);
         }
         let routes = Self {
             dir,
-            naming: options.naming.clone(),
-            clock: options.clock.clone(),
-            zone: options.clock.zone.clone().unwrap_or_else(TimeZone::system),
+            naming,
+            zone: clock.zone.clone().unwrap_or_else(TimeZone::system),
+            clock,
         };
         let mut sample = routes.route(Timestamp::now(), Path::new("/file"))?;
         if let Some((prefix, suffix)) = &sample.affixes {

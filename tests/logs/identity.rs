@@ -1,0 +1,181 @@
+//! Which file continues which.
+
+use crate::*;
+
+#[test]
+fn log4j_compresses_under_a_date_and_into_a_subdirectory() {
+    for job in [ALL, NAMED, "-path log/*.log -opath out"] {
+        let dir = if job.contains('/') { "." } else { "2027-01" };
+        let roll = |n| {
+            format!("mkdir -p {dir}; gzip < app.log > {dir}/app-01-04-2027-{n}.log.gz; rm app.log")
+        };
+        let s = story(
+            &format!("{job} -a"),
+            &[
+                ("echo 1 > app.log", "1"),
+                (
+                    &format!("echo 2 >> app.log; {}; echo 3 > app.log", roll(1)),
+                    "2 3",
+                ),
+                (
+                    &format!(
+                        "{}; echo 4 > app.log; {}; echo 5 > app.log",
+                        roll(2),
+                        roll(3)
+                    ),
+                    "4 5",
+                ),
+            ],
+        );
+        s.ok("extract out --to back");
+        assert_eq!(s.lines("back"), ["1", "2", "3", "4", "5"]);
+    }
+}
+
+#[test]
+fn extract_puts_a_rotated_log_together_again() {
+    let s = story(
+        ALL,
+        &[
+            ("echo 1 > a.log", "1"),
+            ("echo 2 >> a.log; cp a.log a.log.1; : > a.log", "2"),
+            ("gzip a.log.1", ""),
+            ("mv a.log.1.gz a.log.2.gz", ""),
+        ],
+    );
+    s.ok("extract out --to back");
+    assert_eq!(s.read("back/a.log.2"), "1\n2\n");
+}
+
+#[test]
+fn a_copy_under_any_name_continues_a_truncated_log() {
+    let copy = "echo 2 >> a.log; cp a.log yesterday; : > a.log";
+    story(ALL, &[("echo 1 > a.log", "1"), (copy, "2")]);
+}
+
+#[test]
+fn an_equal_file_is_new_beside_its_original_or_after_it_was_removed() {
+    story(
+        ALL,
+        &[
+            ("echo 1 > a.log; echo 7 > part-1.txt", "1 7"),
+            ("cp a.log a.log.1; gzip -k a.log", "1 1"),
+            ("rm part-1.txt; echo 7 > part-2.txt", "7"),
+        ],
+    );
+}
+
+#[test]
+fn a_banner_arrives_once_for_each_start() {
+    let rotations = ["mv a.log a.log.1", "cp a.log a.log.1", "gzip a.log"];
+    for (job, rotate) in [ALL, NAMED]
+        .iter()
+        .flat_map(|job| rotations.map(|how| (job, how)))
+    {
+        let anew = format!("echo 2 >> a.log; {rotate}; printf 'hi\\n3\\n4\\n' > a.log");
+        story(
+            job,
+            &[
+                ("echo hi > a.log", "hi"),
+                ("echo 1 >> a.log", "1"),
+                (&anew, "2 hi 3 4"),
+            ],
+        );
+    }
+    let anew = "echo 1 >> a.log; gzip a.log; printf 'hi\\n2\\n' > a.log";
+    story(NAMED, &[("echo hi > a.log", "hi"), (anew, "1 hi 2")]);
+}
+
+#[test]
+fn generations_with_equal_content_each_arrive() {
+    let rotate =
+        "for n in 3 2 1; do ! test -e a.log.$n.gz || mv a.log.$n.gz a.log.$((n+1)).gz; done
+                  gzip < a.log > a.log.1.gz; rm a.log; echo ok > a.log";
+    for job in [ALL, NAMED] {
+        story(
+            job,
+            &[
+                ("echo ok > a.log", "ok"),
+                (rotate, "ok"),
+                (rotate, "ok"),
+                (rotate, "ok"),
+            ],
+        );
+    }
+}
+
+#[test]
+fn rotations_that_were_never_selected_stay_out() {
+    let shift =
+        "mv a.log.1 a.log.2; gzip a.log.2; echo 2 >> a.log; mv a.log a.log.1; echo 3 > a.log";
+    let s = story(
+        NAMED,
+        &[
+            ("echo 1 > a.log; echo old > a.log.1", "1"),
+            ("cp a.log a.log.7; echo other > b.log.1", ""),
+            ("rm a.log.7", ""),
+            (shift, "2 3"),
+        ],
+    );
+    assert_eq!(s.ok(&format!("{NAMED} --json")).json()["matched"], 1);
+    s.shell("echo late >> log/a.log.1").exits(0);
+    s.ok(&format!("{NAMED} --exclude *.1")).says("Nothing new");
+    s.ok(NAMED).says("Packed 1 file");
+}
+
+#[test]
+fn a_log_that_was_empty_when_first_seen_is_followed_and_makes_no_output() {
+    for rotate in ["mv a.log a.log.1", "cp a.log a.log.1", "gzip a.log"] {
+        let fill = format!("echo 1 > a.log; {rotate}; : > a.log");
+        let s = story(NAMED, &[(": > a.log", ""), (&fill, "1")]);
+        assert_eq!(s.ls("out").len(), 1);
+    }
+}
+
+#[test]
+fn empty_files_go_without_an_output() {
+    let s = Scratch::new();
+    s.shell("mkdir log; : > log/a; gzip < log/a > log/b.gz")
+        .exits(0);
+    s.ok(&format!("{ALL} --sources delete"));
+    assert_eq!([s.ls("log"), s.ls("out")], [[""; 0]; 2]);
+}
+
+#[test]
+fn an_open_log_is_followed_where_sources_go_but_is_not_removed_under_another_name() {
+    let (s, job) = (Scratch::new(), format!("{NAMED} --sources delete"));
+    let open = s.write("log/a.log", "1\n").open_for_append("log/a.log");
+    s.ok(&job).says("open for writing");
+    drop(open);
+    s.shell("mv log/a.log log/a.log.1").exits(0);
+    s.ok(&job);
+    s.ok(&job);
+    assert_eq!(delivered(&s), ["1"]);
+    assert_eq!(s.ls("log"), ["a.log.1"]);
+}
+
+#[test]
+fn rotations_are_joined_oldest_first() {
+    for (names, has_times) in [
+        ("a.log.10 a.log.2 a.log.1 a.log", false),
+        ("a.log.2 a.log.1", false),
+        ("a.log-20270103 a.log-20270104 a.log", false),
+        ("a.2.log a.1.log a.log", true),
+        ("a-1.log a-2.log a.log", true),
+        ("syslog.2 syslog.1 syslog", true),
+        ("part.1 part.2 part-1.log part-2.log", false),
+    ] {
+        let (s, mut names) = (Scratch::new(), Vec::from_iter(names.split(' ')));
+        for (day, name) in (1..).zip(&names) {
+            s.write(format!("log/{name}"), format!("{name}\n"));
+            let day = if has_times { day } else { 1 };
+            s.shell(&format!("touch -d 2026-01-0{day} log/{name}"))
+                .exits(0);
+        }
+        if names[0] == "part.1" {
+            names.rotate_left(2);
+        }
+        s.ok(&format!("{ALL} --header no"));
+        assert_eq!(delivered(&s), names);
+    }
+}
