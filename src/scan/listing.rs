@@ -81,8 +81,23 @@ pub struct File {
     pub access: Arc<Access>,
     /// Whether a Hadoop `.name.crc` lies beside it.
     pub has_sidecar: bool,
-    /// False if it is listed only because it may be a rotation of a selected file.
-    pub is_selected: bool,
+    pub selected: Selected,
+}
+
+/// Whether a listed file is a source. Others are listed so that logs can be followed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Selected {
+    Yes,
+    /// Its name is, but it is younger than `--min-age`.
+    TooYoung,
+    /// It may be a rotation of a selected file.
+    No,
+}
+
+impl File {
+    pub fn has_selected_name(&self) -> bool {
+        self.selected != Selected::No
+    }
 }
 
 impl Listing {
@@ -119,6 +134,12 @@ impl Listing {
         };
         let age = jiff::Timestamp::now().as_nanosecond() - i128::from(newest);
         Duration::from_nanos((i128::from(tick) - age).clamp(0, tick.into()) as u64)
+    }
+
+    /// Why a file is left for later although it is listed, if it is.
+    pub fn why_later(&self, id: FileId) -> Option<Reason> {
+        let is_young = self.file(id).selected == Selected::TooYoung;
+        (self.dir_of(id).waits.clone()).or(is_young.then_some(Reason::TooYoung))
     }
 
     /// A file's listed bytes. It fails with [`Changed`](crate::ErrorKind::Changed) if the file has

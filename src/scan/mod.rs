@@ -18,7 +18,7 @@ mod walk;
 
 pub use filter::{Filter, NameSet, Selection};
 pub use index::Index;
-pub use listing::{Dir, File, FileId, Listing};
+pub use listing::{Dir, File, FileId, Listing, Selected};
 pub use roots::Root;
 pub use section::{Section, count};
 pub use unfinished::job_dirs;

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use super::listing::File;
+use super::listing::{File, FileId, Listing};
 use crate::{format, names};
 
 const SEPARATORS: &[u8] = b".-_";
@@ -16,6 +16,7 @@ const COUNTER_DIGITS: usize = 3;
 const DATE_DIGITS: usize = 6;
 /// How often a log may be rotated between two runs, for its compressed parts to be found.
 const MOST_SHIFTS: u32 = 64;
+const FEW_FILES: usize = 5000;
 
 /// A name as its stem and its last extension, so that it can be looked up without being spelled.
 type Parts<'a> = (&'a [u8], &'a [u8]);
@@ -97,13 +98,18 @@ fn counter(digits: &[u8]) -> Option<u32> {
         .filter(|_| digits.len() <= COUNTER_DIGITS)
 }
 
-/// Whether a name may be that of a log in use. One with a time stamp or an id is used only once.
-pub fn may_be_reused(name: &OsStr) -> bool {
-    name.as_bytes()
-        .iter()
-        .filter(|b| b.is_ascii_digit())
-        .count()
-        <= DATE_DIGITS
+/// Whether a file may be a log in use. Among very many, those whose names have a time stamp or an
+/// id are the files of a drop folder.
+pub fn may_be_log(listing: &Listing, file: FileId) -> bool {
+    let file = listing.file(file);
+    let digits = file.name.as_bytes().iter().filter(|b| b.is_ascii_digit());
+    file.has_selected_name() && (listing.files.len() <= FEW_FILES || digits.count() <= DATE_DIGITS)
+}
+
+/// Whether `name` is that of `log` with a mark at its end, as nothing but a rotation is named.
+pub fn is_marked_at_end(name: &OsStr, log: &OsStr) -> bool {
+    let mark = uncompressed(name).strip_prefix(log.as_bytes());
+    mark.is_some_and(|mark| !mark.is_empty())
 }
 
 /// One rotation of a log: its place among the files, and its counter if it has one.

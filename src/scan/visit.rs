@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::roots::Pick;
 use super::signs::Sign;
 use super::unfinished::JobSigns;
-use super::{File, Filter, Listing, NameSet, rotation, tables};
+use super::{File, Filter, Listing, NameSet, Selected, rotation, tables};
 use crate::outcome::Reason;
 use crate::storage::{Access, DirEntry, FileKind, Location, Visitor, Writer};
 use crate::{ErrorKind, Result, names};
@@ -195,9 +195,12 @@ impl Visit<'_> {
         if stat.writer == Writer::Active {
             return skip(Reason::Open);
         }
-        if let Some(reason) = filter.age_objection(stat.version.mtime) {
-            return skip(reason);
-        }
+        let selected = match filter.age_objection(stat.version.mtime) {
+            Some(Reason::TooYoung) if is_selected && filter.lists_rotations => Selected::TooYoung,
+            Some(reason) => return skip(reason),
+            None if is_selected => Selected::Yes,
+            None => Selected::No,
+        };
         if filter.extras {
             let extra = ((self.index, stat.version.id), (stat.blocks, stat.atime));
             self.note(|listing| listing.extras.extend([extra]));
@@ -212,7 +215,7 @@ impl Visit<'_> {
             replicas: u8::try_from(stat.blocks.replication.unwrap_or(0)).unwrap_or(u8::MAX),
             access: known.unwrap_or_else(|| contents.accesses.push_mut(stat.access.into()).clone()),
             has_sidecar: false,
-            is_selected,
+            selected,
         });
     }
 }

@@ -110,7 +110,7 @@ fn in_order(mut stretches: Vec<Stretch>, dirs: &[Dir], may_overlap: bool) -> Vec
     if may_overlap {
         let path = |file: &File| dirs[file.dir as usize].location.join(&*file.name).uri();
         files.par_sort_by(|a, b| match a.dir == b.dir {
-            true => natural::compare(&a.name, &b.name).then(b.is_selected.cmp(&a.is_selected)),
+            true => natural::compare(&a.name, &b.name).then(a.selected.cmp(&b.selected)),
             false => natural::compare_paths(path(a).as_ref(), path(b).as_ref()),
         });
         files.dedup_by(|a, b| a.dir == b.dir && a.name == b.name);

@@ -179,3 +179,65 @@ fn rotations_are_joined_oldest_first() {
         assert_eq!(delivered(&s), names);
     }
 }
+
+#[test]
+fn a_log_is_followed_whatever_keeps_the_first_run_from_packing_it() {
+    for rotate in [
+        "mv $f $f.1",
+        "gzip -c $f > $f.1.gz; touch -r $f $f.1.gz; rm $f",
+    ] {
+        for (name, first, flags) in [
+            ("a.log", "echo 1", "--min-age 1h"),
+            ("a.csv", "echo id,name", ""),
+            ("web-10.20.30.40.log", ":", ""),
+        ] {
+            let (s, job) = (Scratch::new(), format!("-path log -name {name} -opath out"));
+            s.shell(&format!("mkdir log; {first} > log/{name}"))
+                .exits(0);
+            s.ok(&format!("{job} {flags}")).says("Nothing was packed");
+            let more = if flags.is_empty() {
+                "echo 1,x >> $f"
+            } else {
+                ":"
+            };
+            s.shell(&format!("f=log/{name}; {more}; {rotate}")).exits(0);
+            s.ok(&job).says("Packed 1 file");
+        }
+    }
+}
+
+#[test]
+fn a_truncated_log_that_starts_as_before_hides_no_rotation() {
+    let anew = "echo 1 >> a.log; cp a.log a.log.1; printf 'hi\\n2\\n' > a.log";
+    story(NAMED, &[("echo hi > a.log", "hi"), (anew, "1 hi 2")]);
+}
+
+#[test]
+fn a_log_that_is_not_created_again_is_followed_under_any_extension() {
+    let twice = "mv e.txt e.txt.2; echo 2 > e.txt.1";
+    story(
+        "-path log -name *.txt -opath out",
+        &[("echo 1 > e.txt", "1"), (twice, "2")],
+    );
+}
+
+#[test]
+fn files_that_only_look_like_rotations_are_not_taken_for_them() {
+    let replaced = "rm a.txt; echo 2 > a.txt; gzip -k a.txt";
+    story(
+        "-path log -name *.txt -opath out",
+        &[("echo 1 > a.txt", "1"), (replaced, "2")],
+    );
+    let beside = "mv a.log a.log.1; echo 2 > a.log; echo other >> a-2.log";
+    story(
+        "-path log -name a.log -opath out",
+        &[("echo 1 > a.log; : > a-2.log", "1"), (beside, "2")],
+    );
+    story(
+        ALL,
+        &[
+            ("echo 1 > a.txt", "1"),
+            ("rm a.txt; seq 2 > a_2.txt", "1 2"),
+        ],
+    );
+}

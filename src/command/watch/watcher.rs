@@ -15,7 +15,7 @@ use crate::command::pack::Job;
 use crate::outcome::{Outcome, Reason};
 use crate::rewrite::why_wait;
 use crate::run::{Halt, OutputSummary};
-use crate::scan::{File, FileId, Listing, rotation};
+use crate::scan::{FileId, Listing, rotation};
 use crate::storage::{Location, drop_idle_buffers};
 use crate::{Control, Error, ErrorKind, Result};
 
@@ -209,11 +209,8 @@ impl<'a> Watcher<'a> {
                 && accept.is_none_or(|accept| accept(candidate(&listing, file)))
         });
         // A cycle puts a new log on record, so that it is followed if it is rotated while it waits.
-        let may_be_log = |file: &File| file.is_selected && rotation::may_be_reused(&file.name);
         self.unsure |= job.directory.selects_by_name
-            && arrived
-                .into_iter()
-                .any(|file| may_be_log(listing.file(file)));
+            && (arrived.into_iter()).any(|file| rotation::may_be_log(&listing, file));
         let is_inside = |&file: &FileId| {
             work_dir.is_some_and(|dir| dir.path == listing.dir_of(file).location.path)
         };
@@ -249,7 +246,7 @@ impl<'a> Watcher<'a> {
     ) -> Vec<Readiness> {
         let mut readiness = self.tracker.readiness();
         for (file, ready) in (0..).zip(&mut readiness) {
-            if listing.dir_of(file).waits.is_some() {
+            if listing.why_later(file).is_some() {
                 *ready = Readiness::NotReady;
             } else if !job.settings.closed_only && *ready != Readiness::Due {
                 *ready = self.readiness_of_log(job, listing, file, *ready);

@@ -2,9 +2,12 @@
 
 use super::options::Scope;
 use super::recognise::Outputs;
-use crate::ledger::History;
+use crate::ledger::{History, PastOutput, Purpose};
 use crate::run::Summary;
 use crate::{names, show};
+
+/// For how many nanoseconds it stays on record that a file was seen and not packed.
+const SIGHTINGS_KEPT: i128 = 30 * 24 * 3600 * 1_000_000_000;
 
 /// Has the ledger forget the outputs that are gone, but not those that are damaged.
 pub fn forget_missing(
@@ -38,6 +41,15 @@ pub fn forget_missing(
             }
         }
     }
+    let now = jiff::Timestamp::now().as_nanosecond();
+    let is_old_sighting = |past: &&PastOutput| {
+        let made = names::time_of(&past.record.id).map_or(now, i128::from);
+        past.record.purpose == Purpose::Known && !past.has_content && now - made > SIGHTINGS_KEPT
+    };
+    let spent = own()
+        .filter(is_old_sighting)
+        .map(|past| past.record.id.clone());
+    history.amendments.forgotten.extend(spent);
     for (count, what) in [
         (repacked, "their sources are packed again"),
         (forgotten, "the ledger forgets them"),

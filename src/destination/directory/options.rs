@@ -117,7 +117,7 @@ impl Scope<'_> {
 
     /// No file is removed that the user's names do not select.
     pub(super) fn disposes_of(&self, file: FileId) -> bool {
-        self.options.disposes() && self.listing.file(file).is_selected
+        self.options.disposes() && self.listing.file(file).has_selected_name()
     }
 }
 

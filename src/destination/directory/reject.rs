@@ -21,7 +21,7 @@ pub fn reject_damaged(
     account: &mut Account,
 ) -> Result<()> {
     let damaged = account.failed().filter(|(file, error)| {
-        error.is(ErrorKind::BadData) && scope.listing.file(*file).is_selected
+        error.is(ErrorKind::BadData) && scope.listing.file(*file).has_selected_name()
     });
     let damaged: Vec<_> = damaged.map(|(file, error)| (file, error.clone())).collect();
     let Some(error_dir) = &scope.options.error_dir else {

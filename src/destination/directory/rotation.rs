@@ -21,7 +21,7 @@ pub fn leave_out_unselected(scope: Scope, history: &History, account: &mut Accou
     let listing = scope.listing;
     for file in listing
         .ids()
-        .filter(|&file| !listing.file(file).is_selected)
+        .filter(|&file| !listing.file(file).has_selected_name())
     {
         let is_wanted = scope.options.rerun.replaces_outputs() || !history.is_packed(file);
         let is_followed = history.missed.contains(&file) || history.knows(file) && is_wanted;
@@ -104,15 +104,14 @@ fn starts_alike(scope: Scope, log: FileId, copy: FileId) -> bool {
 pub fn sightings(scope: Scope, history: &History, account: &Account) -> Amendments {
     let listing = scope.listing;
     let waits = |&id: &FileId| {
-        let Some(Outcome::Skipped(reason)) = account.outcome(id) else {
-            return false;
-        };
-        let is_early = matches!(reason, Reason::Empty | Reason::NotReady | Reason::Unfilled);
-        let file = listing.file(id);
-        (is_early || reason.is_deferral() || *reason == Reason::Vanished)
-            && file.is_selected
-            && !history.knows(id)
-            && rotation::may_be_reused(&file.name)
+        use Reason::{Disposed, EarlierOutput, InErrorDir, Unselected, WorkingFile};
+        match account.outcome(id) {
+            None | Some(Outcome::Done | Outcome::AlreadyDone) => false,
+            Some(Outcome::Skipped(Disposed | EarlierOutput | InErrorDir | WorkingFile)) => false,
+            Some(Outcome::Skipped(Unselected)) => false,
+            _ if history.knows(id) => false,
+            _ => rotation::may_be_log(listing, id) || history.missed.contains(&id),
+        }
     };
     let dirs = access::DirAccessCache::beside(None);
     let record = |id: FileId| {
@@ -128,10 +127,9 @@ pub fn sightings(scope: Scope, history: &History, account: &Account) -> Amendmen
             closed: !dirs.is_open(&dir.location).unwrap_or(false),
             id: None,
         };
-        (
-            dir,
-            SourceRecord::whole(file.name.to_os_string(), version, mode, 0),
-        )
+        let mut source = SourceRecord::whole(file.name.to_os_string(), version, mode, 0);
+        source.more = file.version.size > 0;
+        (dir, source)
     };
     let sources: Vec<_> = listing.ids().filter(waits).map(record).collect();
     let output = OutputRecord::known(Vec::new());

@@ -75,7 +75,7 @@ fn why_no_source(scope: Scope, outputs: &Outputs, file: FileId) -> Option<Reason
     {
         Some(Reason::HadoopMarker)
     } else {
-        scope.listing.dir_of(file).waits.clone()
+        scope.listing.why_later(file)
     }
 }
 

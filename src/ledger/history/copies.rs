@@ -10,6 +10,7 @@ use std::ffi::{OsStr, OsString};
 use super::packed::History;
 use super::trail::Trail;
 use crate::format::is_named_compressed;
+use crate::names;
 use crate::scan::{File, FileId, Index, Listing, rotation};
 
 /// How far below a log's directory its rotations may lie, as in `archive/2027-01/`.
@@ -17,7 +18,7 @@ pub const DEEPEST_ARCHIVE: usize = 2;
 /// Where more names than this are in use again, they are no logs, but an export that was rewritten.
 const MOST_REUSED_NAMES: usize = 16;
 /// A compressed file may keep its source's mtime only to the second.
-const SECOND: i64 = 1_000_000_000;
+pub const SECOND: i64 = 1_000_000_000;
 
 /// The listed directories in which the log that `file` is a rotation of may lie, the nearest first.
 pub fn log_dirs(listing: &Listing, index: &Index, file: FileId) -> Vec<u32> {
@@ -73,7 +74,8 @@ pub fn candidates(
         let mut trails = Vec::new();
         for named in dirs.iter().filter_map(|dir| by_name.get(dir)) {
             let of_name = |name: OsString| named.get(&*name).into_iter().flatten().rev().copied();
-            trails.extend(rotation::earlier_names(&file.name).flat_map(of_name));
+            let marked = rotation::earlier_names(&file.name).flat_map(of_name);
+            trails.extend(marked.filter(|&at| may_be_rotated(&lost[at], file)));
             let shifted = rotation::lower_counters(&file.name).flat_map(of_name);
             trails.extend(shifted.filter(|&at| may_be_shifted(&lost[at], file)));
         }
@@ -92,6 +94,14 @@ pub fn candidates(
     }
     candidates.sort_by_key(|&(file, _)| listing.file(file).version.mtime);
     candidates
+}
+
+/// `orders_2.csv` is no rotation of an `orders.csv` that its owner has merely removed.
+fn may_be_rotated(trail: &Trail, file: &File) -> bool {
+    trail.successor.is_some()
+        || is_named_compressed(&file.name)
+        || names::has_part(&trail.name, "log")
+        || rotation::is_marked_at_end(&file.name, &trail.name)
 }
 
 /// A shift to a higher counter makes a new file if it compresses, or if `rsync` mirrors it.

@@ -30,6 +30,8 @@ pub struct PastOutput {
     pub absent_source: Option<OsString>,
     /// The directories, by URI, from which kept sources of it have gone, each with their last mtime.
     pub vacated_dirs: HashMap<OsString, i64>,
+    /// Whether any of its sources had content.
+    pub has_content: bool,
     /// An output that it [is held by](OutputRecord::held_by) has gone.
     is_void: bool,
 }
@@ -93,6 +95,7 @@ impl History {
             sources_here: 0,
             absent_source: None,
             vacated_dirs: HashMap::new(),
+            has_content: false,
             is_void: false,
         });
     }
@@ -135,6 +138,7 @@ impl History {
     pub fn add_known(&mut self, file: FileId, size: u64, known: Known) {
         let output = self.outputs.len() as u32;
         self.add_output(known.output.clone(), true, self.whole.len());
+        self.outputs[output as usize].has_content = true;
         for (_, source) in &known.sources {
             let (span, last) = (source.span, !source.more && source.version.size == size);
             self.add_part(file, Part { output, span, last });

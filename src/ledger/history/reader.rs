@@ -68,6 +68,7 @@ impl<'a> HistoryReader<'a> {
 
     fn add_source(&mut self, origin: &DirRecord, source: &SourceRecord) {
         let output = self.history.outputs.len() - 1;
+        self.history.outputs[output].has_content |= source.version.size > 0;
         let (dir, name, version) = source.latest(origin);
         let is_kept = source.presence == Presence::Kept;
         let successor = (!source.is_gone()).then(|| self.index.successor(dir, name, version));

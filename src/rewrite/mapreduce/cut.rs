@@ -142,7 +142,7 @@ mod tests {
             }
             .into(),
             has_sidecar: false,
-            is_selected: true,
+            selected: crate::scan::Selected::Yes,
             rank: 0,
             replicas: 0,
         };

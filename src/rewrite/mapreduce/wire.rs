@@ -124,7 +124,7 @@ impl Order {
                 version,
                 access: self.accesses[access].clone(),
                 has_sidecar: false,
-                is_selected: true,
+                selected: crate::scan::Selected::Yes,
                 rank: 0,
                 replicas: 0,
             });
