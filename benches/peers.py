@@ -81,6 +81,26 @@ def generate(kind: str, files: str, schemas: str, directory: str) -> None:
         WRITERS[kind](columns, path)
 
 
+def generate_events(files: str, rows: str, directory: str) -> None:
+    """Parquet files of ten columns, whose strings have from 6 to a million values."""
+    Path(directory).mkdir()
+    count = int(rows)
+    query = """
+        select i id, hash(i, 1) % 100000 account,
+            timestamp '2027-01-01' + to_milliseconds(37 * i) "at",
+            hash(i, 3) % 10000000 / 100 amount, hash(i, 4) % 3 = 0 is_new,
+            'kind ' || hash(i, 5) % 6 kind, 'city ' || hash(i, 6) % 500 city,
+            '/shop/item/' || hash(i, 7) % 20000 page,
+            'user ' || hash(i, 8) % 1000000 || '@example.org' mail,
+            range((hash(i, 9) % 4)::int).apply(lambda n: (hash(i, n) % 50)::int) tags
+        from range(?) rows(i)
+    """
+    table = duckdb.sql(query, params=[int(files) * count]).to_arrow_table()
+    for file in range(int(files)):
+        path = Path(directory, f"part-{file}.parquet")
+        pyarrow.parquet.write_table(table.slice(file * count, count), path)
+
+
 def timed(job: Callable[[], object]) -> None:
     start = time.perf_counter()
     job()
@@ -99,6 +119,12 @@ def copy_with_duckdb(directory: str, output: str, union: str = "") -> None:
             os.fsync(file.fileno())
 
     timed(job)
+
+
+def scan(directory: str) -> None:
+    query = "select max(hash(columns(*))) from read_parquet(?)"
+    connection = duckdb.connect()
+    timed(lambda: connection.execute(query, [f"{directory}/*.parquet"]).fetchall())
 
 
 def start_spark() -> SparkSession:
@@ -137,6 +163,8 @@ def rewrite(table: str) -> None:
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "generate": generate,
+    "events": generate_events,
+    "scan": scan,
     "duckdb": copy_with_duckdb,
     "coalesce": coalesce,
     "rewrite": rewrite,

@@ -104,6 +104,33 @@ pub fn text(track: &mut Track) {
     .run();
 }
 
+pub fn parquet(track: &mut Track) {
+    for (name, files, rows) in [
+        ("events-100", 10_000, 100),
+        ("events-1k", 2000, 1000),
+        ("events-50k", 100, 50_000),
+    ] {
+        let events = logs(name, files, 0, 0).of(name, Content::Events(rows));
+        let duckdb = |dir| format!("{PEERS} duckdb {name} {dir}/all.parquet");
+        (race(track, "Parquet", events, FormatOptions::default()))
+            .peer("DuckDB", duckdb("out"))
+            .rounds(5)
+            .run();
+        (track.race(
+            events.label("DuckDB scans the output"),
+            format!("{PEERS} scan ours"),
+        ))
+        .on(events)
+        .setup(format!(
+            "rm -rf ours theirs; mkdir theirs; {}",
+            pack_command(name, "ours")
+        ))
+        .setup(duckdb("theirs"))
+        .peer("its own", format!("{PEERS} scan theirs"))
+        .run();
+    }
+}
+
 pub fn records(track: &mut Track) {
     let race = |job, workload| race(track, job, workload, FormatOptions::default());
     for (name, files) in [

@@ -1,9 +1,9 @@
 //! Packing plain files on local disk.
 
 use crate::calls::{Library, pack_command};
-use crate::floor;
 use crate::race::{Race, Track};
 use crate::workloads::*;
+use crate::yardstick;
 
 const COLD: &str = "echo 3 > /proc/sys/vm/drop_caches";
 
@@ -41,21 +41,9 @@ pub fn pack(track: &mut Track) {
     for workload @ Workload { name, .. } in [TINY, SMALL, MEDIUM, TEN] {
         against_all(track, &format!("{name}, warm"), workload)
             .setup(warm(name))
-            .beside("read floor", || floor::read_everything(name))
-            .beside("write floor", || floor::write_as_much(workload))
+            .beside("yardstick", || yardstick::pack(name))
             .run();
     }
-    // Where the disk is slow, this shows what is left when it is not the limit.
-    let memory = format!("/dev/shm/combiner-bench-{}", std::process::id());
-    for workload @ Workload { name, .. } in [TINY, SMALL, MEDIUM] {
-        against_all(track, &format!("{name}, warm, into memory"), workload)
-            .setup(warm(name))
-            .reset(format!(
-                "rm -rf out {memory}; mkdir {memory}; ln -s {memory} out"
-            ))
-            .run();
-    }
-    track.shell(&format!("rm -rf {memory}"));
     for workload in [TINY, SMALL, MEDIUM] {
         let race = against_all(track, &format!("{}, cold", workload.name), workload);
         race.reset(COLD).rounds(3).run();
@@ -63,6 +51,15 @@ pub fn pack(track: &mut Track) {
 }
 
 pub fn scale(track: &mut Track) {
+    for workload @ Workload { name, .. } in [TINY, MILLIONS] {
+        (track.race(workload.label("warm"), pack_command(name, "out")))
+            .on(workload)
+            .setup(warm(name))
+            .beside("yardstick", || yardstick::pack(name))
+            .peer("cat", piped(name, "cat"))
+            .rounds(3)
+            .run();
+    }
     let one_dir = logs("millions-in-one", 2_000_000, 1024, 2_000_000);
     for (label, workload) in [
         ("200,000 files, cold", TINY),

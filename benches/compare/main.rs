@@ -8,24 +8,25 @@ mod calls;
 #[path = "../../tests/support/cluster.rs"]
 mod cluster;
 mod commands;
-mod floor;
 mod formats;
 mod hdfs;
 mod local;
 mod race;
 mod workloads;
+mod yardstick;
 
 use race::Track;
 
 type Suite = (&'static str, fn(&mut Track));
 
-const SUITES: [Suite; 10] = [
+const SUITES: [Suite; 11] = [
     ("pack", local::pack),
     ("scale", local::scale),
     ("shapes", local::shapes),
     ("commands", commands::commands),
     ("watch", commands::watch),
     ("text", formats::text),
+    ("parquet", formats::parquet),
     ("records", formats::records),
     ("hdfs", hdfs::pack),
     ("distcp", hdfs::copy),

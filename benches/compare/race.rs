@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::workloads::Workload;
 
@@ -16,6 +18,15 @@ enum Runner<'a> {
     /// A script may print `seconds=N` last, to leave its start-up out of its time.
     Shell(String),
     Call(Box<dyn Fn() + 'a>),
+}
+
+/// What one try took.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    seconds: f64,
+    cpu_seconds: f64,
+    /// The peak of its largest process, in MB.
+    memory: f64,
 }
 
 /// One job, done by combiner and by its peers. Each writes to `out`.
@@ -64,11 +75,11 @@ impl Track {
         }
     }
 
-    /// Runs a script that must succeed. Gives its seconds and its largest process's peak MB.
-    pub fn shell(&self, script: &str) -> (f64, f64) {
+    /// Runs a script that must succeed.
+    pub fn shell(&self, script: &str) -> Cost {
         // GNU time, since a child of ours would inherit this process's peak.
         let mut command = Command::new("time");
-        command.args(["-f", "\n%M", "bash", "-eo", "pipefail", "-c", script]);
+        command.args(["-f", "\n%U %S %M", "bash", "-eo", "pipefail", "-c", script]);
         command.envs(self.environment.iter().cloned());
         let start = Instant::now();
         let ran = command.output().expect("GNU time is installed");
@@ -82,8 +93,24 @@ impl Track {
         let own = printed
             .rsplit_once("seconds=")
             .map(|(_, own)| own.trim().parse().unwrap());
-        let peak: f64 = errors.lines().last().unwrap().parse().unwrap();
-        (own.unwrap_or(elapsed), peak / 1024.0)
+        let usage = errors.lines().last().unwrap().split(' ');
+        let usage: Vec<f64> = usage.map(|figure| figure.parse().unwrap()).collect();
+        Cost {
+            seconds: own.unwrap_or(elapsed),
+            cpu_seconds: usage[0] + usage[1],
+            memory: usage[2] / 1024.0,
+        }
+    }
+}
+
+fn cost_of(call: &dyn Fn()) -> Cost {
+    let cpu = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap();
+    let (start, cpu_before) = (Instant::now(), cpu());
+    call();
+    Cost {
+        seconds: start.elapsed().as_secs_f64(),
+        cpu_seconds: (cpu() - cpu_before).as_secs_f64(),
+        memory: 0.0,
     }
 }
 
@@ -143,41 +170,43 @@ impl<'a> Race<'a> {
             self.rounds = self.rounds.min(most.parse().unwrap());
         }
         let reset = format!("rm -rf out; mkdir out; sync\n{}", self.reset.join("\n"));
-        let mut times = vec![Vec::new(); self.contenders.len()];
-        let (mut memory, mut sizes) = (0f64, vec![0; times.len()]);
+        let mut costs = vec![Vec::new(); self.contenders.len()];
+        let mut sizes = vec![0; costs.len()];
         for _ in 0..self.rounds {
             for (index, (_, _, runner)) in self.contenders.iter().enumerate() {
                 track.shell(&reset);
-                let start = Instant::now();
-                let (seconds, peak) = match runner {
+                costs[index].push(match runner {
                     Runner::Shell(script) => track.shell(script),
-                    Runner::Call(call) => {
-                        call();
-                        (start.elapsed().as_secs_f64(), 0.0)
-                    }
-                };
-                memory = if index == 0 { memory.max(peak) } else { memory };
-                times[index].push(seconds);
+                    Runner::Call(call) => cost_of(call),
+                });
                 sizes[index] = if self.sizes { visible_bytes("out") } else { 0 };
             }
         }
         track.shell("rm -rf out");
         if self.rounds > 0 {
-            self.report(times, memory, &sizes);
+            self.report(&costs, &sizes);
         }
     }
 
-    fn report(&self, mut times: Vec<Vec<f64>>, memory: f64, sizes: &[u64]) {
-        times
-            .iter_mut()
-            .for_each(|times| times.sort_by(f64::total_cmp));
-        let median = |index: usize| times[index][self.rounds / 2];
+    fn report(&self, costs: &[Vec<Cost>], sizes: &[u64]) {
+        let median_of = |index: usize, figure: fn(&Cost) -> f64| {
+            let mut figures: Vec<_> = costs[index].iter().map(figure).collect();
+            figures.sort_by(f64::total_cmp);
+            figures[self.rounds / 2]
+        };
+        let median = |index: usize| median_of(index, |cost| cost.seconds);
+        let memory = costs[0].iter().map(|cost| cost.memory).fold(0.0, f64::max);
         let figure = |index: usize| {
             let size = self
                 .sizes
                 .then(|| format!(" ({})", combiner::show::size(sizes[index])));
             let digits = if median(index) < 0.1 { 3 } else { 2 };
-            format!("{:.digits$} s{}", median(index), size.unwrap_or_default())
+            let cpu = median_of(index, |cost| cost.cpu_seconds);
+            format!(
+                "{:.digits$} s, CPU {cpu:.2}{}",
+                median(index),
+                size.unwrap_or_default()
+            )
         };
         let others = || self.contenders.iter().enumerate().skip(1);
         let listed = others().map(|(index, (name, ..))| format!("{name} {}", figure(index)));

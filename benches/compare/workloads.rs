@@ -23,6 +23,8 @@ pub enum Content {
     Csv(usize),
     /// Made by `peers.py`: the format, and the number of different schemas.
     Records(&'static str, usize),
+    /// Parquet of ten columns, likewise, with this many rows in a file.
+    Events(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -92,6 +94,10 @@ impl Workload {
                     "{} generate {format} {files} {schemas} unfinished",
                     crate::formats::PEERS
                 ));
+            }
+            Content::Events(rows) => {
+                let peers = crate::formats::PEERS;
+                track.shell(&format!("{peers} events {files} {rows} unfinished"));
             }
             _ => (0..files.div_ceil(self.per_dir))
                 .into_par_iter()

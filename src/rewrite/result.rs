@@ -78,6 +78,8 @@ pub struct Member {
     pub stored_crc: u32,
     /// As in [`Fingerprint`](crate::ledger::fingerprint::Fingerprint).
     pub sample: Option<u32>,
+    /// The [effective mode](crate::access::effective_mode) of a source that has an ACL.
+    pub mode_with_acl: Option<u16>,
     /// As in [`Piece`](crate::format::Piece).
     pub span: Span,
     pub crc: u32,
@@ -98,6 +100,7 @@ impl Member {
             file,
             stored_crc: 0,
             sample: None,
+            mode_with_acl: None,
             span,
             crc: 0,
             last: false,
@@ -109,7 +112,14 @@ impl Member {
     }
 
     /// Fills in what is known once the source has been read to its end.
-    pub(super) fn conclude(&mut self, item: Item, stored: Stored, is_final: bool) {
+    pub(super) fn conclude(
+        &mut self,
+        item: Item,
+        stored: Stored,
+        mode_with_acl: Option<u16>,
+        is_final: bool,
+    ) {
+        self.mode_with_acl = mode_with_acl;
         self.stored_crc = stored.crc;
         self.span.unit = stored.unit;
         self.held_back = is_final && stored.held_back;

@@ -61,6 +61,8 @@ pub struct Settings {
     pub unsettled: BTreeSet<FileId>,
     /// Whether outputs are read back before they are committed.
     pub reads_back: bool,
+    /// Whether that reading must reach the disk, since the only other copy is to go.
+    pub reads_from_disk: bool,
     /// As in [`Reading`](crate::format::Reading).
     pub records_only: bool,
     pub not_managed: bool,

@@ -33,16 +33,22 @@ pub fn faults(changes: &[Change], writer: &Writer) -> Result<Vec<Option<Error>>>
         )
     });
     let paths = Vec::from_iter(unread.iter().map(|(_, output)| output.staged.path.clone()));
-    // Reading back uses the cores while the disk is busy, which leaves the commit's sync little.
-    let (synced, found) = rayon::join(
-        || writer.root.storage.sync_many(&paths),
-        || {
-            batches
-                .into_par_iter()
-                .flat_map_iter(check_batch)
-                .collect::<Vec<_>>()
-        },
-    );
+    let storage = &writer.root.storage;
+    let sync = || storage.sync_many(&paths);
+    let read = || {
+        batches
+            .into_par_iter()
+            .flat_map_iter(check_batch)
+            .collect::<Vec<_>>()
+    };
+    let (synced, found) = if writer.settings.reads_from_disk {
+        let synced = sync();
+        storage.drop_cached(&paths);
+        (synced, read())
+    } else {
+        // Reading uses the cores while the disk is busy, which leaves the commit's sync little.
+        rayon::join(sync, read)
+    };
     match synced {
         // An output that we may not open has failed by itself.
         Err(error) if !error.is(ErrorKind::Denied) => return Err(error),

@@ -119,6 +119,8 @@ pub struct Filter {
     pub names_skipped: bool,
     /// Whether a ledger's files count like any others.
     pub ledgers: bool,
+    /// Whether [`File::access`](super::File::access) must have the file's ACL.
+    pub acls: bool,
     /// Whether to list the rotations of selected names too.
     pub lists_rotations: bool,
     /// Whether a log's rotations come oldest first.
@@ -157,6 +159,7 @@ impl Filter {
             extras: false,
             names_skipped: false,
             ledgers: false,
+            acls: false,
             lists_rotations: false,
             sorts_rotations: false,
             waits_for_jobs: false,

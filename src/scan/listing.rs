@@ -78,6 +78,7 @@ pub struct File {
     pub rank: u16,
     /// How many replicas it has; 0 on local disk, and if it is erasure-coded.
     pub replicas: u8,
+    /// Its ACL may be missing unless the filter asks for it.
     pub access: Arc<Access>,
     /// Whether a Hadoop `.name.crc` lies beside it.
     pub has_sidecar: bool,

@@ -36,6 +36,10 @@ impl Visitor for Visit<'_> {
         self.selects(name) || self.is_rotation(name)
     }
 
+    fn wants_acls(&self) -> bool {
+        self.filter.acls
+    }
+
     fn found(&self, entries: Vec<DirEntry>) {
         let contents = &mut *self.contents.lock().unwrap();
         for entry in entries {

@@ -171,7 +171,7 @@ impl<'a> Walk<'a> {
             let found = &mut *self.found.lock().unwrap();
             found.job_signs.insert(dir.uri(), job_signs);
         }
-        files.par_sort_unstable_by(|a, b| natural::compare(&a.name, &b.name));
+        natural::sort(&mut files, |file| &file.name);
         for file in files.iter_mut().filter(|_| !sidecars.is_empty()) {
             file.has_sidecar = sidecars.contains(&*file.name);
         }

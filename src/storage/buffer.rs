@@ -1,49 +1,41 @@
-//! Read buffers that are used again. A fresh one costs more in page faults than it does to fill.
+//! Buffers that are used again. A fresh one costs more in page faults than it does to fill.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
 use bytes::Bytes;
+use memmap2::MmapMut;
 
-/// Smaller buffers come cheaply from the allocator.
+/// Smaller buffers come cheaply from the allocator. Others start on a page.
 const POOLED_FROM: usize = 64 << 10;
 /// The most that idle buffers hold together.
-const POOL_BYTES: usize = 24 << 20;
+const POOL_BYTES: usize = 48 << 20;
 
-/// Buffers start on a page. A few bytes past one, as the allocator has it, some AMD processors take
-/// five times as long to fill them.
-const PAGE: usize = 4096;
+/// What writing past the page cache must be aligned to.
+pub const PAGE: usize = 4096;
 
-static IDLE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+static IDLE: Mutex<Vec<MmapMut>> = Mutex::new(Vec::new());
 
 pub fn drop_idle_buffers() {
     IDLE.lock().unwrap().clear();
 }
 
 /// Bytes to be overwritten; they may hold anything at first.
+#[derive(Default)]
 pub struct Buffer {
-    storage: Vec<u8>,
-    start: usize,
+    /// One of the two holds them.
+    mapped: Option<MmapMut>,
+    allocated: Vec<u8>,
     length: usize,
 }
 
 impl Buffer {
     pub fn new(length: usize) -> Self {
-        let storage = if length < POOLED_FROM {
-            vec![0; length]
-        } else {
-            let class = length.next_power_of_two() + PAGE;
-            let mut idle = IDLE.lock().unwrap();
-            let warmest = idle.iter().rposition(|storage| storage.len() == class);
-            warmest.map_or_else(|| vec![0; class], |at| idle.remove(at))
-        };
-        let start = storage
-            .as_ptr()
-            .align_offset(PAGE)
-            .min(storage.len() - length);
+        let mapped = (length >= POOLED_FROM).then(|| take(length.next_power_of_two()));
+        let mapped = mapped.flatten();
         Self {
-            storage,
-            start,
+            allocated: vec![0; if mapped.is_some() { 0 } else { length }],
+            mapped,
             length,
         }
     }
@@ -54,17 +46,29 @@ impl Buffer {
     }
 }
 
+fn take(size: usize) -> Option<MmapMut> {
+    let mut idle = IDLE.lock().unwrap();
+    if let Some(warmest) = idle.iter().rposition(|map| map.len() == size) {
+        return Some(idle.remove(warmest));
+    }
+    drop(idle);
+    let map = MmapMut::map_anon(size).ok()?;
+    #[cfg(target_os = "linux")]
+    let _ = map.advise(memmap2::Advice::HugePage);
+    Some(map)
+}
+
 impl Deref for Buffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.storage[self.start..][..self.length]
+        &self.mapped.as_deref().unwrap_or(&self.allocated)[..self.length]
     }
 }
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.storage[self.start..][..self.length]
+        &mut self.mapped.as_deref_mut().unwrap_or(&mut self.allocated)[..self.length]
     }
 }
 
@@ -76,10 +80,10 @@ impl AsRef<[u8]> for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if (POOLED_FROM..=POOL_BYTES / 2 + PAGE).contains(&self.storage.len()) {
+        if let Some(map) = self.mapped.take().filter(|map| map.len() <= POOL_BYTES / 2) {
             let mut idle = IDLE.lock().unwrap();
-            idle.push(std::mem::take(&mut self.storage));
-            while idle.iter().map(Vec::len).sum::<usize>() > POOL_BYTES {
+            idle.push(map);
+            while idle.iter().map(|map| map.len()).sum::<usize>() > POOL_BYTES {
                 idle.remove(0);
             }
         }

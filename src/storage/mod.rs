@@ -102,6 +102,9 @@ pub trait Storage: Send + Sync {
     /// Makes finished files, and the names in directories, survive a power cut.
     fn sync_many(&self, paths: &[PathBuf]) -> Result<()>;
 
+    /// Has the next reading of these synced files come from the disk, and not from a cache.
+    fn drop_cached(&self, _paths: &[PathBuf]) {}
+
     /// Takes the exclusive lock that the file `path` stands for, creating the file if need be.
     /// Fails at once with [`Locked`](crate::ErrorKind::Locked) while a live process holds it.
     /// Any other file that it needs has a name that starts with that of `path`.
@@ -131,6 +134,11 @@ pub struct Traits {
 pub trait Visitor: Sync {
     /// Whether the regular file `name` is worth a [`Stat`].
     fn wants(&self, name: &OsStr) -> bool;
+
+    /// Whether those `Stat`s must have ACLs. Local disk charges a call for each.
+    fn wants_acls(&self) -> bool {
+        true
+    }
 
     /// Takes some of the entries.
     fn found(&self, entries: Vec<DirEntry>);
@@ -167,6 +175,8 @@ pub struct Fetched {
     pub bytes: Bytes,
     /// Whether someone had it open for writing.
     pub writer: Writer,
+    /// Its ACL, on a backend whose listings [may lack it](Visitor::wants_acls).
+    pub acl: Option<Arc<[u8]>>,
 }
 
 /// An open file.

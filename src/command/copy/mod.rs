@@ -64,6 +64,7 @@ fn everything(options: &CopyOptions) -> Result<Filter> {
         ..Selection::default()
     })?;
     filter.extras = options.preserve != Preserve::default();
+    filter.acls = filter.extras;
     filter.names_skipped = true;
     filter.ledgers = true;
     Ok(filter)

@@ -102,6 +102,7 @@ impl Planner for OneToOne<'_> {
             thorough: true,
             unsettled: Default::default(),
             reads_back: !options.skip_checksums,
+            reads_from_disk: false,
             records_only: false,
             not_managed: true,
             quiet_period: Duration::ZERO,

@@ -142,6 +142,7 @@ fn filter(options: &PackOptions, control: &Control) -> Result<Filter> {
     let mut filter = Filter::new(&options.selection)?;
     filter.names_skipped = !control.on_file.is_empty();
     filter.lists_rotations = options.follows_rotation();
+    filter.acls = options.in_place;
     filter.sorts_rotations = true;
     filter.waits_for_jobs = !options.selection.hidden;
     Ok(filter)
@@ -162,6 +163,7 @@ fn settings(options: &PackOptions, root: &Location, remote: bool) -> Result<Sett
         thorough: disposes,
         unsettled: Default::default(),
         reads_back: disposes || options.rerun().replaces_outputs(),
+        reads_from_disk: disposes || options.rerun().replaces_outputs(),
         records_only: options.in_place,
         not_managed: options.not_managed,
         quiet_period: options.selection.min_age.unwrap_or(QUIET_PERIOD),

@@ -68,8 +68,7 @@ impl Describer<'_> {
 
     fn source(&self, member: &Member) -> SourceRecord {
         let file = self.scope.listing.file(member.file);
-        let storage = &*self.scope.listing.dir_of(member.file).location.storage;
-        let mode = crate::access::effective_mode(storage, &file.access);
+        let mode = member.mode_with_acl.map_or(file.access.mode, u32::from);
         SourceRecord {
             sample: member.sample,
             span: member.span,

@@ -120,7 +120,10 @@ pub fn sightings(scope: Scope, history: &History, account: &Account) -> Amendmen
             size: 0,
             ..file.version
         };
-        let mode = access::effective_mode(&*dir.location.storage, &file.access);
+        let stat = listing.location(id).stat().ok().flatten();
+        let mode = stat.map_or(0o600, |stat| {
+            access::effective_mode(&*dir.location.storage, &stat.access)
+        });
         let dir = DirRecord {
             uri: dir.location.uri(),
             relative: dir.relative.clone(),

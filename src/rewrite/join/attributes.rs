@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::writer::Writer;
 use crate::Result;
-use crate::access::{Audience, effective_mode};
+use crate::access::Audience;
 use crate::plan::Target;
 use crate::rewrite::result::Member;
 use crate::scan::File;
@@ -71,7 +71,11 @@ fn allowed_by_all(writer: &Writer, members: &[Member]) -> Result<(u32, Option<Pr
         .map(|member| listing.file(member.file))
         .collect();
     files.dedup_by(|a, b| a.dir == b.dir && Arc::ptr_eq(&a.access, &b.access));
-    let (mut mode, mut groups) = (0o777, Vec::new());
+    // A group that a source keeps out would count among the others of an output.
+    let granted = |mode: u32| mode & (0o770 | mode >> 3);
+    let with_acls = || members.iter().filter_map(|member| member.mode_with_acl);
+    let mut mode = with_acls().fold(0o777, |mode, own| mode & granted(own.into()));
+    let mut groups = Vec::from_iter(with_acls().next().map(|_| None));
     let audience = |file: &&File| {
         writer
             .source_dirs
@@ -85,17 +89,14 @@ fn allowed_by_all(writer: &Writer, members: &[Member]) -> Result<(u32, Option<Pr
     };
     for (file, audience) in files.into_iter().zip(audiences) {
         let (access, dir) = (&file.access, &listing.dirs[file.dir as usize].location);
-        // A group that a source keeps out would count among the others of an output.
-        let own = effective_mode(&*dir.storage, access);
-        mode &= own & (0o770 | own >> 3);
+        mode &= granted(access.mode);
         match audience? {
             Audience::Everyone => {}
             _ if writer.output_dirs.is_ours_alone(writer.home)? => {}
             Audience::Group(group) if group == access.group => mode &= 0o770,
             _ => mode &= 0o700,
         }
-        let meaningful = access.acl.is_none() && dir.shares_storage(writer.root);
-        groups.push(meaningful.then_some(&access.group));
+        groups.push(dir.shares_storage(writer.root).then_some(&access.group));
     }
     groups.dedup();
     let group = if let [only] = groups[..] { only } else { None };

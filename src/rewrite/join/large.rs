@@ -135,7 +135,7 @@ impl Placer<'_> {
             .filter(|m| m.span.start >= item.wanted.start)
             .enumerate()
         {
-            member.conclude(item, stored, back == 0);
+            member.conclude(item, stored, opened.mode_with_acl, back == 0);
             member.sample = sample;
         }
         self.ratio.0 += item.size(writer.listing);

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 
 use super::encoder::OutputEncoder;
-use super::source::{Opened, Rejected, next_piece, open_large, open_small, why_wait};
+use super::source::{Opened, Rejected, next_piece, open_large, open_small, unlisted_acl, why_wait};
 use super::writer::Writer;
 use crate::format::{self, Block, Kind, Piece, Stored};
 use crate::memory::Reader;
@@ -50,6 +50,7 @@ pub struct Ready {
     /// Its range of the batch's pieces.
     pub pieces: Range<usize>,
     pub stored: Stored,
+    pub mode_with_acl: Option<u16>,
 }
 
 pub struct Loader<'a> {
@@ -142,7 +143,10 @@ impl<'a> Loader<'a> {
             .as_ref()
             .map(|encoder| encoder.merger.block_bytes());
         let affordable = self.writer.memory.batches.total() / 6;
-        (preferred.unwrap_or(SMALL).min(affordable)).min(self.writer.settings.cap.max(4096))
+        // The block that does not fit in an output is encoded twice.
+        let cap = self.writer.settings.cap;
+        let share = (cap / 5).max(8 << 20).min(cap.max(4096));
+        preferred.unwrap_or(SMALL).min(affordable).min(share)
     }
 
     pub fn window(&self) -> u64 {
@@ -262,13 +266,17 @@ impl<'a> Loader<'a> {
     /// gains meanwhile is a new tail.
     fn long_empty(&self, index: usize) -> Option<Fetched> {
         let (settings, writer) = (self.writer.settings, storage::Writer::Unknown);
-        let file = self.writer.listing.file(self.task.items[index].file);
+        let id = self.task.items[index].file;
+        let file = self.writer.listing.file(id);
         let known = file.version.size == 0
             && file.access.mode & 0o444 == 0o444
             && !settings.closed_only
             && why_wait(writer, file.version.mtime, QUIET_PERIOD).is_none();
+        let acl = known
+            .then(|| unlisted_acl(&self.writer.listing.location(id)))?
+            .ok()?;
         let bytes = Bytes::new();
-        known.then_some(Fetched { bytes, writer })
+        Some(Fetched { bytes, writer, acl })
     }
 
     /// Adds a source's pieces to the batch. False if they take more than `room`.
@@ -300,6 +308,7 @@ impl<'a> Loader<'a> {
             index,
             pieces,
             stored,
+            mode_with_acl: opened.mode_with_acl,
         });
         Ok(true)
     }
@@ -356,14 +365,7 @@ impl<'a> Loader<'a> {
     }
 
     fn open_small(&self, index: usize, fetched: Fetched) -> Result<Opened, Rejected> {
-        let looked = self.writer.settings.thorough || !fetched.bytes.ends_with(b"\n");
-        let state = if looked {
-            fetched.writer
-        } else {
-            storage::Writer::None
-        };
-        let item = self.task.items[index];
-        open_small(self.writer, item, fetched.bytes, state, self.known())
+        open_small(self.writer, self.task.items[index], fetched, self.known())
     }
 
     pub fn open_large(&self, index: usize, cut: bool, reader: Reader) -> Result<Opened, Rejected> {

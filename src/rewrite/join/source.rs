@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::encoder::OutputEncoder;
 use super::writer::Writer;
+use crate::access::effective_mode;
 use crate::format::{self, CHUNK, Input, Kind, Name, Piece, Reading, Source};
 use crate::ledger::fingerprint;
 use crate::memory::{Lease, Reader};
 use crate::outcome::Reason;
 use crate::plan::Item;
 use crate::rewrite::result::Omission;
-use crate::storage::Version;
+use crate::storage::{Access, Fetched, Location, Version};
 use crate::{Error, ErrorKind, Result, storage};
 
 /// Why reading a source has stopped.
@@ -45,6 +45,8 @@ pub struct Opened {
     /// Why an unfinished end of it has to wait, if it may still be growing.
     pub growing: Option<Reason>,
     pub streamed: Option<Streamed>,
+    /// As in [`Member`](crate::rewrite::Member).
+    pub mode_with_acl: Option<u16>,
 }
 
 /// A source that is read bit by bit, and so may change meanwhile.
@@ -83,6 +85,7 @@ fn changed() -> Rejected {
 struct Request<'a> {
     item: Item,
     state: storage::Writer,
+    acl: Option<Arc<[u8]>>,
     known: Option<&'a Kind>,
     cut: bool,
 }
@@ -90,17 +93,27 @@ struct Request<'a> {
 pub fn open_small(
     writer: &Writer,
     item: Item,
-    bytes: Bytes,
-    state: storage::Writer,
+    fetched: Fetched,
     known: Option<&Kind>,
 ) -> Result<Opened, Rejected> {
+    let has_looked = writer.settings.thorough || !fetched.bytes.ends_with(b"\n");
     let request = Request {
         item,
-        state,
+        state: if has_looked {
+            fetched.writer
+        } else {
+            storage::Writer::None
+        },
+        acl: fetched.acl,
         known,
         cut: false,
     };
-    open(writer, request, Input::Memory(bytes), &writer.batch_lease)
+    open(
+        writer,
+        request,
+        Input::Memory(fetched.bytes),
+        &writer.batch_lease,
+    )
 }
 
 pub fn open_large(
@@ -136,6 +149,7 @@ pub fn open_large(
     let request = Request {
         item,
         state,
+        acl: unlisted_acl(&file)?,
         known,
         cut,
     };
@@ -148,6 +162,14 @@ pub fn open_large(
         input,
     });
     Ok(Opened { streamed, ..opened })
+}
+
+/// The ACL of a file, where a listing may lack it.
+pub fn unlisted_acl(file: &Location) -> Result<Option<Arc<[u8]>>> {
+    match file.storage.traits().remote {
+        true => Ok(None),
+        false => Ok(file.stat()?.and_then(|stat| stat.access.acl)),
+    }
 }
 
 fn open(
@@ -181,8 +203,16 @@ fn open(
     };
     let source = format::open(name, input, &settings.formats, reading);
     let source = source.map_err(|error| rejection(error, &growing))?;
+    let mode_with_acl = request.acl.or_else(|| file.access.acl.clone()).map(|acl| {
+        let access = Access {
+            acl: Some(acl),
+            ..Access::clone(&file.access)
+        };
+        effective_mode(&*writer.listing.dir_of(item.file).location.storage, &access) as u16
+    });
     Ok(Opened {
         source,
+        mode_with_acl,
         growing,
         streamed: None,
     })

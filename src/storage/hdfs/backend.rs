@@ -84,7 +84,11 @@ impl Storage for Hdfs {
             // The status comes first: a file that was removed meanwhile also fails to be read.
             let writer = read::confirm(&after?, files[index].version);
             let writer = writer.map_err(|error| self.failed("read", &paths[index], error))?;
-            content.map(|bytes| Fetched { bytes, writer })
+            content.map(|bytes| Fetched {
+                bytes,
+                writer,
+                acl: None,
+            })
         };
         contents
             .into_iter()

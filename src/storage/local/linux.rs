@@ -2,10 +2,9 @@
 
 mod ring;
 
-use std::ffi::OsStr;
+use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::io::{self, IoSliceMut};
-use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -14,15 +13,13 @@ use std::sync::Arc;
 use rustix::fs::{self, Advice, AtFlags, CWD, FileType, OFlags, StatxFlags, StatxTimestamp};
 use rustix::io::{Errno, ReadWriteFlags};
 
-pub use ring::close as close_all;
-
 use super::list::kind_of;
 use crate::storage::{Access, Blocks, Principal, Stat, Version, Writer};
 
 /// Spares the disk an inode update for every file read. Only a file's owner may ask for it.
 pub const NO_ACCESS_TIME: OFlags = OFlags::NOATIME;
 
-const ACL: &str = "system.posix_acl_access";
+const ACL: &CStr = c"system.posix_acl_access";
 
 /// `fcntl`'s command to choose the signal for a broken lease; the `libc` crate leaves it out.
 const F_SETSIG: libc::c_int = 10;
@@ -98,15 +95,23 @@ pub fn read_dir(dir: &File, mut each: impl FnMut(&OsStr, FileType)) -> io::Resul
 }
 
 pub fn acl(path: &Path) -> io::Result<Option<Arc<[u8]>>> {
+    read_acl(|value| fs::lgetxattr(path, ACL, value))
+}
+
+pub fn acl_of(file: &File) -> io::Result<Option<Arc<[u8]>>> {
+    read_acl(|value| fs::fgetxattr(file, ACL, value))
+}
+
+fn read_acl(get: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> io::Result<Option<Arc<[u8]>>> {
     const LARGEST_ATTRIBUTE: usize = 64 << 10;
-    let mut space = [MaybeUninit::uninit(); LARGEST_ATTRIBUTE];
     // The kernel allocates as much as we offer, and nearly every file has no ACL at all.
-    let found =
-        fs::lgetxattr(path, ACL, &mut [0u8; 0]).and_then(|_| fs::lgetxattr(path, ACL, &mut space));
+    let found = get(&mut []).and_then(|_| {
+        let mut value = vec![0; LARGEST_ATTRIBUTE];
+        get(&mut value).map(|length| value[..length].into())
+    });
     match found {
-        Ok((value, _)) => Ok(Some(value[..].into())),
         Err(Errno::NODATA | Errno::NOTSUP) => Ok(None),
-        Err(error) => Err(error.into()),
+        found => Ok(Some(found?)),
     }
 }
 
@@ -142,15 +147,15 @@ pub fn writer(file: &File) -> Writer {
     }
 }
 
+/// Fills a buffer from the start of its file, if that needs no waiting for the disk.
+pub fn read_cached(file: &File, into: &mut [u8]) -> bool {
+    let (wanted, into) = (into.len(), &mut [IoSliceMut::new(into)]);
+    wanted == 0 || rustix::io::preadv2(file, into, 0, ReadWriteFlags::NOWAIT) == Ok(wanted)
+}
+
 /// Fills buffers from the start of their files, and tells which. The disk is started on the others.
 pub fn begin_reads(files: &mut [(&File, &mut [u8])]) -> Vec<bool> {
-    let filled = ring::read(files).unwrap_or_else(|| {
-        let if_cached = |(file, into): &mut (&File, &mut [u8])| {
-            let (wanted, into) = (into.len(), &mut [IoSliceMut::new(into)]);
-            wanted == 0 || rustix::io::preadv2(file, into, 0, ReadWriteFlags::NOWAIT) == Ok(wanted)
-        };
-        files.iter_mut().map(if_cached).collect()
-    });
+    let filled = ring::read(files).unwrap_or_else(|| vec![false; files.len()]);
     for ((file, _), _) in files.iter().zip(&filled).filter(|(_, filled)| !**filled) {
         let _ = fs::fadvise(file, 0, None, Advice::WillNeed);
     }
@@ -162,11 +167,28 @@ pub fn reserve_descriptors(count: usize) {
     let _ = rustix::io::fcntl_dupfd_cloexec(io::stderr(), count as _);
 }
 
-/// Starts writing what is dirty from `offset` on, so that the final sync has little left to do.
-pub fn start_writeback(file: &File, offset: u64) {
-    let flags = libc::SYNC_FILE_RANGE_WRITE;
-    // SAFETY: the call takes only integers. A failure shows again in the final sync.
-    unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, 0, flags) };
+/// Has writes to `file` pass the page cache by, or not. False if its file system refuses.
+pub fn set_direct(file: &File, is_direct: bool) -> bool {
+    let flags = if is_direct {
+        OFlags::DIRECT
+    } else {
+        OFlags::empty()
+    };
+    fs::fcntl_setfl(file, flags).is_ok()
+}
+
+/// Lengthens `file`, if there is room.
+pub fn reserve(file: &File, offset: u64, length: u64) {
+    // Asking for more than `ulimit -f` allows would raise a signal.
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
+    if limit.is_none_or(|limit| offset + length <= limit) {
+        let _ = fs::fallocate(file, fs::FallocateFlags::empty(), offset, length);
+    }
+}
+
+/// Takes the pages of `file` that are on the disk out of the cache, and starts writing the others.
+pub fn drop_cached(file: &File) {
+    let _ = fs::fadvise(file, 0, None, Advice::DontNeed);
 }
 
 /// Syncs the whole file system that holds `file`. False if that would not be reliable.

@@ -75,7 +75,9 @@ fn examine(
         }
     };
     let stat = sys::stat_at(dir, name.as_ref()).and_then(|mut stat| {
-        stat.access.acl = sys::acl(&path.join(&name))?;
+        if visitor.wants_acls() {
+            stat.access.acl = sys::acl(&path.join(&name))?;
+        }
         Ok(stat)
     });
     if matches!(&stat, Err(error) if error.kind() == io::ErrorKind::NotFound) {

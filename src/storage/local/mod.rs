@@ -9,6 +9,7 @@ mod sys;
 #[expect(dead_code)]
 mod portable;
 
+mod direct;
 mod list;
 mod read;
 mod write;
@@ -202,6 +203,11 @@ impl Storage for Local {
             file.sync_all()
         };
         (paths.iter()).try_for_each(|path| sync(path).map_err(failed("sync", path)))
+    }
+
+    fn drop_cached(&self, paths: &[PathBuf]) {
+        let files = paths.par_iter().with_min_len(REMOVALS).flat_map(File::open);
+        files.for_each(|file| sys::drop_cached(&file));
     }
 
     fn lock(&self, path: &Path) -> Result<Box<dyn Lock>> {

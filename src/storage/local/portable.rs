@@ -83,11 +83,23 @@ pub fn begin_reads(files: &mut [(&File, &mut [u8])]) -> Vec<bool> {
     vec![false; files.len()]
 }
 
-pub fn close_all(_files: Vec<File>) {}
+pub fn read_cached(_file: &File, _into: &mut [u8]) -> bool {
+    false
+}
+
+pub fn acl_of(_file: &File) -> io::Result<Option<Arc<[u8]>>> {
+    Ok(None)
+}
 
 pub fn reserve_descriptors(_count: usize) {}
 
-pub fn start_writeback(_file: &File, _offset: u64) {}
+pub fn set_direct(_file: &File, _is_direct: bool) -> bool {
+    false
+}
+
+pub fn reserve(_file: &File, _offset: u64, _length: u64) {}
+
+pub fn drop_cached(_file: &File) {}
 
 pub fn sync_file_system(_file: &File) -> io::Result<bool> {
     Ok(false)

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytes::Bytes;
@@ -91,11 +92,14 @@ fn inspect(file: File) -> io::Result<(Version, Writer)> {
     Ok((sys::stat(&file)?.version, writer))
 }
 
+/// A file's writer and ACL.
+type Found = (Writer, Option<Arc<[u8]>>);
+
 /// One file of a batch, where its bytes go, and how that went.
 struct Reading<'a> {
     file: &'a FileRef<'a>,
     into: &'a mut [u8],
-    outcome: &'a mut Result<Writer>,
+    outcome: &'a mut Result<Found>,
 }
 
 /// Reads files in the order in which they lie on the disk, and asks for many before it waits.
@@ -107,7 +111,7 @@ pub fn read_many(
     let size = |file: &FileRef| file.version.size as usize;
     let room = |file: &FileRef| size(file).next_multiple_of(ALIGNMENT);
     let mut buffer = Buffer::new(files.iter().map(room).sum());
-    let mut outcomes = vec![Ok(Writer::Unknown); files.len()];
+    let mut outcomes = vec![Ok((Writer::Unknown, None)); files.len()];
 
     let mut rest = &mut buffer[..];
     let readings = files.iter().zip(&mut outcomes).map(|(file, outcome)| {
@@ -135,10 +139,10 @@ pub fn read_many(
     descriptors.give_back(spare);
 
     let (all, mut start) = (buffer.freeze(), 0);
-    let fetched = |(outcome, file): (Result<Writer>, &FileRef)| {
+    let fetched = |(outcome, file): (Result<Found>, &FileRef)| {
         let bytes = all.slice(start..start + size(file));
         start += room(file);
-        outcome.map(|writer| Fetched { bytes, writer })
+        outcome.map(|(writer, acl)| Fetched { bytes, writer, acl })
     };
     outcomes.into_iter().zip(files).map(fetched).collect()
 }
@@ -147,44 +151,50 @@ fn share_dir(a: &Reading, b: &Reading) -> bool {
     std::ptr::eq(a.file.dir, b.file.dir) || a.file.dir.as_os_str() == b.file.dir.as_os_str()
 }
 
+/// A file that is in the cache is done with at once. From the first that is not, the disk gets all
+/// the others together.
 fn read_together<'a>(readings: &mut [Reading<'a>], opener: &mut Opener<'a>, check_writers: bool) {
-    let mut opened = Vec::with_capacity(readings.len());
+    let mut uncached = Vec::new();
     for neighbours in readings.chunk_by_mut(share_dir) {
         let alone = neighbours.len() == 1;
         for reading in neighbours {
             match opener.open(reading.file.dir, reading.file.name.as_ref(), alone) {
-                Ok(file) => opened.push((file, reading)),
-                Err(error) => reading.conclude(Err(error)),
+                Ok(file) if uncached.is_empty() && sys::read_cached(&file, reading.into) => {
+                    reading.conclude(Ok(file), check_writers);
+                }
+                Ok(file) => uncached.push((file, reading)),
+                Err(error) => reading.conclude(Err(error), check_writers),
             }
         }
     }
-    let reads = opened
+    let reads = uncached
         .iter_mut()
         .map(|(file, reading)| (&*file, &mut *reading.into));
     let filled = sys::begin_reads(&mut Vec::from_iter(reads));
-    let mut spent = Vec::with_capacity(opened.len());
-    for ((file, reading), filled) in opened.into_iter().zip(filled) {
-        let finish = || {
-            if !filled {
-                file.read_exact_at(reading.into, 0)?;
-            }
-            if check_writers || !reading.into.ends_with(b"\n") {
-                return inspect(file);
-            }
-            Ok((sys::stat(spent.push_mut(file))?.version, Writer::Unknown))
+    for ((file, reading), is_filled) in uncached.into_iter().zip(filled) {
+        let read = if is_filled {
+            Ok(())
+        } else {
+            file.read_exact_at(reading.into, 0)
         };
-        let state = finish();
-        reading.conclude(state);
+        reading.conclude(read.map(|()| file), check_writers);
     }
-    sys::close_all(spent);
 }
 
 impl Reading<'_> {
-    /// `state` is the file's, after it was read.
-    fn conclude(&mut self, state: io::Result<(Version, Writer)>) {
+    /// Looks at a file that has been read.
+    fn conclude(&mut self, file: io::Result<File>, check_writers: bool) {
+        let state = file.and_then(|file| {
+            let acl = sys::acl_of(&file)?;
+            let (version, writer) = match check_writers || !self.into.ends_with(b"\n") {
+                true => inspect(file)?,
+                false => (sys::stat(&file)?.version, Writer::Unknown),
+            };
+            Ok((version, (writer, acl)))
+        });
         let path = || self.file.dir.join(self.file.name);
         *self.outcome = match state {
-            Ok((version, writer)) if version == self.file.version => Ok(writer),
+            Ok((version, found)) if version == self.file.version => Ok(found),
             Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => {
                 Err(failed("read", &path())(error))
             }

@@ -1,10 +1,10 @@
-//! Reading and closing many files in one system call, with io_uring. Reads that are submitted
+//! Reading many files in one system call, with io_uring. Reads that are submitted
 //! together also reach the disk together, where neighbours become one request.
 
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::ErrorKind;
-use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::fd::AsRawFd;
 
 use io_uring::{IoUring, Probe, opcode, squeue, types::Fd};
 
@@ -19,8 +19,7 @@ thread_local!(static RING: RefCell<Option<IoUring>> = RefCell::new(create()));
 fn create() -> Option<IoUring> {
     let (ring, mut probe) = (IoUring::new(ENTRIES as u32).ok()?, Probe::new());
     ring.submitter().register_probe(&mut probe).ok()?;
-    let needed = [opcode::Read::CODE, opcode::Close::CODE];
-    (needed.iter().all(|&code| probe.is_supported(code))).then_some(ring)
+    probe.is_supported(opcode::Read::CODE).then_some(ring)
 }
 
 /// Gives each operation's result, or `None` if none was begun.
@@ -76,14 +75,4 @@ pub fn read(files: &mut [(&File, &mut [u8])]) -> Option<Vec<bool>> {
             .map(|(length, (_, into))| usize::try_from(length) == Ok(into.len()))
             .collect(),
     )
-}
-
-pub fn close(files: Vec<File>) {
-    let closes = files
-        .iter()
-        .map(|file| opcode::Close::new(Fd(file.as_raw_fd())).build());
-    // SAFETY: they point to no memory, and the descriptors are given up below.
-    if unsafe { run(closes) }.is_some() {
-        files.into_iter().for_each(|file| _ = file.into_raw_fd());
-    }
 }

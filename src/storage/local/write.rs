@@ -8,18 +8,20 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
+use super::direct::DirectWriter;
 use super::{failed, sys};
 use crate::Result;
+use crate::storage::buffer::PAGE;
 use crate::storage::{Attributes, Principal, Sink};
 
-/// How much is written before the disk is started on it.
-const WRITEBACK_STEP: u64 = 2 << 20;
+/// A file's first bytes go through the page cache, since a small file is not worth waiting for.
+const CACHED: usize = 256 << 10;
 
 pub struct NewFile {
     file: File,
     path: PathBuf,
-    written: u64,
-    started: u64,
+    cached: usize,
+    direct: Option<DirectWriter>,
 }
 
 impl NewFile {
@@ -29,23 +31,38 @@ impl NewFile {
         Ok(Self {
             file: file.map_err(failed("create", path))?,
             path: path.to_owned(),
-            written: 0,
-            started: 0,
+            cached: 0,
+            direct: None,
         })
     }
 
     fn append(&mut self, chunks: &[Bytes]) -> io::Result<()> {
-        let filled = chunks.iter().filter(|chunk| !chunk.is_empty());
-        let mut slices: Vec<_> = filled.map(|chunk| IoSlice::new(chunk)).collect();
+        let mut slices: Vec<_> = chunks.iter().map(|chunk| IoSlice::new(chunk)).collect();
         let mut rest = &mut slices[..];
+        IoSlice::advance_slices(&mut rest, 0);
+        let size: usize = chunks.iter().map(Bytes::len).sum();
+        if self.direct.is_none() && self.cached + size > CACHED {
+            // What is in the cache ends with a page, and the rest can follow it directly.
+            while self.cached % PAGE > 0 {
+                let head = &rest[0][..rest[0].len().min(PAGE - self.cached % PAGE)];
+                self.file.write_all(head)?;
+                self.cached += head.len();
+                let length = head.len();
+                IoSlice::advance_slices(&mut rest, length);
+                if rest.is_empty() {
+                    return Ok(());
+                }
+            }
+            // Under a limit on threads, the cache does the job.
+            self.direct = DirectWriter::start(&self.file, self.cached as u64).ok();
+        }
+        if let Some(direct) = &mut self.direct {
+            return rest.iter().try_for_each(|slice| direct.write(slice));
+        }
         while !rest.is_empty() {
             let written = self.file.write_vectored(rest)?;
             IoSlice::advance_slices(&mut rest, written);
-            self.written += written as u64;
-        }
-        if self.written - self.started >= WRITEBACK_STEP {
-            sys::start_writeback(&self.file, self.started);
-            self.started = self.written;
+            self.cached += written;
         }
         Ok(())
     }
@@ -56,11 +73,16 @@ impl Sink for NewFile {
         self.append(chunks).map_err(failed("write", &self.path))
     }
 
-    fn finish(self: Box<Self>, attributes: &Attributes) -> Result<()> {
+    fn finish(mut self: Box<Self>, attributes: &Attributes) -> Result<()> {
+        let written = self.direct.take().map(DirectWriter::finish);
+        let is_large = written
+            .transpose()
+            .map_err(failed("write", &self.path))?
+            .is_some();
         set_attributes(&self.file, attributes)
             .map_err(failed("set the owner and mode of", &self.path))?;
         // Once write-back has begun, only this descriptor is sure to hear of its errors.
-        if self.started > 0 || !sys::is_private(&self.file) {
+        if is_large || !sys::is_private(&self.file) {
             self.file.sync_all().map_err(failed("sync", &self.path))?;
         }
         Ok(())

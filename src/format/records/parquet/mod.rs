@@ -1,6 +1,6 @@
 //! Parquet files: small row groups are re-encoded into large ones, and large ones are copied.
 //!
-//! The `parquet` crate decodes and encodes values. Footers are handled here, field by field.
+//! The `parquet` crate decodes and encodes the values that [`transcode`] does not. Footers are handled here, field by field.
 
 mod arrow;
 mod categories;
@@ -9,6 +9,7 @@ mod encodings;
 mod field;
 mod footer;
 mod group;
+mod hybrid;
 mod levels;
 mod merge;
 mod notes;
@@ -20,6 +21,7 @@ mod signature;
 mod statistics;
 mod table;
 mod thrift;
+mod transcode;
 mod values;
 
 use std::sync::Arc;

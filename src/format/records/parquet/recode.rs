@@ -8,7 +8,7 @@ use bytes::Bytes;
 use hashbrown::{HashMap, HashSet};
 use parquet::basic::{CompressionCodec, Encoding, Type};
 use parquet::column::page::{CompressedPage, PageWriteSpec, PageWriter};
-use parquet::column::writer::{ColumnCloseResult, ColumnWriterImpl};
+use parquet::column::writer::ColumnWriterImpl;
 use parquet::data_type::{AsBytes, DataType, Int32Type};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::properties::{DEFAULT_DICTIONARY_PAGE_SIZE_LIMIT, WriterProperties};
@@ -23,6 +23,7 @@ use super::footer::Footer;
 use super::group::{Chunk, Group};
 use super::pages::{self, Pages, external, guarded};
 use super::schema::Link;
+use super::transcode::{Encoded, Plan, transcode};
 use super::values::{Batch, Batching, Typed, reader};
 use crate::Result;
 use crate::format::records::damaged;
@@ -115,19 +116,53 @@ struct Column<'a> {
 }
 
 impl Typed for Column<'_> {
-    /// The column's pages, and what a footer is to say of them.
-    type Output = (Bytes, ColumnCloseResult);
+    type Output = Encoded;
 
     fn run<T: DataType>(self) -> ParquetResult<Self::Output> {
+        let plan = Plan {
+            leaf: self.leaf,
+            codec: self.codec()?,
+            dictionary_limit: match self.categories {
+                Some(_) => Some(usize::MAX),
+                None => self.dictionary_limit::<T>()?,
+            },
+        };
+        let chunks: Vec<_> = self
+            .parts
+            .iter()
+            .map(|part| (part.chunk, part.rows))
+            .collect();
+        let transcoded = self.is_ordinary().then(|| transcode(plan, &chunks));
+        match transcoded.transpose().map_err(external)?.flatten() {
+            Some(encoded) => Ok(encoded),
+            None => self.rewrite::<T>(plan),
+        }
+    }
+}
+
+impl Column<'_> {
+    /// Whether its values and levels can stay as they are, and need no filter or fixed dictionary.
+    fn is_ordinary(&self) -> bool {
+        let levels = self.leaf.max_def_level() as usize + 1;
+        let is_ordinary = |part: &Part| {
+            !part.link.is_null
+                && part.link.definitions.len() == levels
+                && part.chunk.bloom_filter.is_none()
+        };
+        self.categories.is_none() && self.parts.iter().all(is_ordinary)
+    }
+
+    /// Has the crate decode and encode every value.
+    fn rewrite<T: DataType>(&self, plan: Plan) -> ParquetResult<Encoded> {
         let size = self.parts.iter().map(|part| part.chunk.pages.len()).sum();
-        let (mut pages, codec) = (TrackedWrite::new(Vec::with_capacity(size)), self.codec()?);
+        let (mut pages, codec) = (TrackedWrite::new(Vec::with_capacity(size)), plan.codec);
         let levels = pages::level_lists(self.leaf);
         let sink = Box::new(Sink {
             pages: SerializedPageWriter::new(&mut pages),
             codec,
             renumbering: self.categories.map(|all| Renumbering::new(all, levels)),
         });
-        let properties = Arc::new(self.properties::<T>()?);
+        let properties = Arc::new(self.properties(plan.dictionary_limit));
         let mut to = ColumnWriterImpl::<T>::new(self.leaf.clone(), properties, sink);
         let mut batch = Batch::<T>::default();
         for part in &self.parts {
@@ -145,19 +180,7 @@ impl Typed for Column<'_> {
         closed.metadata = metadata.set_compression_codec(codec.codec).build()?;
         Ok((pages.into_inner()?.into(), closed))
     }
-}
 
-fn write<T: DataType, L: DataType>(
-    to: &mut ColumnWriterImpl<T>,
-    values: &[T::T],
-    levels: &Batch<L>,
-) -> ParquetResult<()> {
-    let [definitions, repetitions] = [&levels.definitions, &levels.repetitions]
-        .map(|levels| Some(&levels[..]).filter(|levels| !levels.is_empty()));
-    to.write_batch(values, definitions, repetitions).map(drop)
-}
-
-impl Column<'_> {
     fn typed_chunks(&self) -> impl Iterator<Item = &Chunk> {
         let typed = self.parts.iter().filter(|part| !part.link.is_null);
         typed.map(|part| part.chunk)
@@ -216,7 +239,7 @@ impl Column<'_> {
         })
     }
 
-    fn properties<T: DataType>(&self) -> ParquetResult<WriterProperties> {
+    fn properties(&self, limit: Option<usize>) -> WriterProperties {
         let mut properties = WriterProperties::builder();
         if let Some(encoding) = self.typed_chunks().next().and_then(encodings::compact) {
             properties = properties.set_encoding(encoding);
@@ -236,14 +259,10 @@ impl Column<'_> {
         if let Some(rows @ ..1024) = fewest_rows {
             properties = properties.set_data_page_row_count_limit(4 * rows);
         }
-        let limit = match self.categories {
-            Some(_) => Some(usize::MAX),
-            None => self.dictionary_limit::<T>()?,
-        };
         let properties = properties.set_dictionary_enabled(limit.is_some());
-        Ok(properties
+        properties
             .set_dictionary_page_size_limit(limit.unwrap_or(0))
-            .build())
+            .build()
     }
 
     /// The size at which the column's dictionary gives way to plain values, if it is to have one.
@@ -278,6 +297,16 @@ impl Column<'_> {
         // At 19 in 20 of a full sample, all the distinct values would just about fit in a dictionary.
         Ok(distinct.len() * 20 <= sample.values.len() * 19)
     }
+}
+
+fn write<T: DataType, L: DataType>(
+    to: &mut ColumnWriterImpl<T>,
+    values: &[T::T],
+    levels: &Batch<L>,
+) -> ParquetResult<()> {
+    let [definitions, repetitions] = [&levels.definitions, &levels.repetitions]
+        .map(|levels| Some(&levels[..]).filter(|levels| !levels.is_empty()));
+    to.write_batch(values, definitions, repetitions).map(drop)
 }
 
 /// Takes pages from the crate uncompressed, and stores them.
