@@ -52,8 +52,13 @@ pub fn sort<T: Send + Sync>(items: &mut [T], name: impl Fn(&T) -> &OsStr + Sync)
         pairs.take_while(|(a, b)| a == b).count()
     };
     let shared = &first[..items.iter().fold(first.len(), shared_with)];
-    let shared = shared.iter().rposition(|b| !b.is_ascii_digit()).map_or(0, |at| at + 1);
-    let keys = items.iter().map(|item| key(&name(item).as_bytes()[shared..]));
+    let shared = shared
+        .iter()
+        .rposition(|b| !b.is_ascii_digit())
+        .map_or(0, |at| at + 1);
+    let keys = items
+        .iter()
+        .map(|item| key(&name(item).as_bytes()[shared..]));
     let mut order: Vec<(u64, usize)> = keys.zip(0..).collect();
     order.par_sort_unstable_by(|a, b| {
         (a.0.cmp(&b.0)).then_with(|| compare(name(&items[a.1]), name(&items[b.1])))
@@ -77,7 +82,9 @@ fn key(mut name: &[u8]) -> u64 {
     let (mut key, mut length) = ([0; 8], 0);
     while let (Some(&first), true) = (name.first(), length < key.len()) {
         let mut put = |byte: u8| {
-            key.get_mut(length).into_iter().for_each(|place| *place = byte);
+            key.get_mut(length)
+                .into_iter()
+                .for_each(|place| *place = byte);
             length += 1;
         };
         if first.is_ascii_digit() {

@@ -43,7 +43,7 @@ impl NewFile {
         let size: usize = chunks.iter().map(Bytes::len).sum();
         if self.direct.is_none() && self.cached + size > CACHED {
             // What is in the cache ends with a page, and the rest can follow it directly.
-            while self.cached % PAGE > 0 {
+            while !self.cached.is_multiple_of(PAGE) {
                 let head = &rest[0][..rest[0].len().min(PAGE - self.cached % PAGE)];
                 self.file.write_all(head)?;
                 self.cached += head.len();

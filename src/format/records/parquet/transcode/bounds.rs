@@ -83,11 +83,19 @@ impl Bounds {
                     min = string;
                 }
             }
-            return Some(Self { min: min.to_vec(), max: max.to_vec() });
+            return Some(Self {
+                min: min.to_vec(),
+                max: max.to_vec(),
+            });
         }
         let keys = values.map(|value| order.key::<WIDTH>(value));
-        let (min, max) = keys.fold((u64::MAX, 0), |(min, max), key| (key.min(min), key.max(max)));
-        Some(Self { min: order.value::<WIDTH>(min), max: order.value::<WIDTH>(max) })
+        let (min, max) = keys.fold((u64::MAX, 0), |(min, max), key| {
+            (key.min(min), key.max(max))
+        });
+        Some(Self {
+            min: order.value::<WIDTH>(min),
+            max: order.value::<WIDTH>(max),
+        })
     }
 
     pub fn widen<const WIDTH: usize>(bounds: &mut Option<Self>, other: Option<Self>, order: Order) {
