@@ -95,7 +95,7 @@ def generate_events(files: str, rows: str, directory: str) -> None:
             range((hash(i, 9) % 4)::int).apply(lambda n: (hash(i, n) % 50)::int) tags
         from range(?) rows(i)
     """
-    table = duckdb.sql(query, params=[int(files) * count]).to_arrow_table()
+    table = pa.table(duckdb.sql(query, params=[int(files) * count]))
     for file in range(int(files)):
         path = Path(directory, f"part-{file}.parquet")
         pyarrow.parquet.write_table(table.slice(file * count, count), path)

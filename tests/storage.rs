@@ -221,6 +221,12 @@ fn a_file_reads_back_however_it_was_chunked(s: &Scratch) {
         (MB, 4096),
         (MB + 1, 3 * MB),
         (3 * MB, 99_999),
+        // Around where local files leave the page cache, and fill a buffer after that.
+        (MB / 4 - 1, 3),
+        (MB / 4 + 1, 3),
+        (MB / 4 + 4097, MB),
+        (2 * MB, 2 * MB),
+        (4 * MB + MB / 4, 50),
     ] {
         let (name, content) = (length.to_string(), noise(length));
         let chunks: Vec<_> = content

@@ -112,14 +112,7 @@ impl Member {
     }
 
     /// Fills in what is known once the source has been read to its end.
-    pub(super) fn conclude(
-        &mut self,
-        item: Item,
-        stored: Stored,
-        mode_with_acl: Option<u16>,
-        is_final: bool,
-    ) {
-        self.mode_with_acl = mode_with_acl;
+    pub(super) fn conclude(&mut self, item: Item, stored: Stored, is_final: bool) {
         self.stored_crc = stored.crc;
         self.span.unit = stored.unit;
         self.held_back = is_final && stored.held_back;

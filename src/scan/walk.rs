@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -10,7 +11,7 @@ use rayon::prelude::*;
 use super::roots::Pick;
 use super::unfinished::{JobSigns, mark_waiting};
 use super::visit::{Contents, Visit};
-use super::{Dir, File, Filter, Listing, Root, natural, rotation};
+use super::{Dir, File, FileId, Filter, Listing, Root, natural, rotation};
 use crate::storage::Location;
 use crate::{Control, ErrorKind, Result};
 
@@ -75,7 +76,12 @@ pub(super) fn walk(
     if let Some((_, error)) = listing.unlisted.iter().find(unreachable) {
         return Err(error.clone());
     }
-    listing.files = in_order(found.stretches, &listing.dirs, starts.len() > 1);
+    listing.files = in_order(
+        found.files,
+        found.stretches,
+        &listing.dirs,
+        starts.len() > 1,
+    );
     if filter.sorts_rotations {
         let by_dir = listing.files.par_chunk_by_mut(|a, b| a.dir == b.dir);
         by_dir.for_each(rotation::sort_oldest_first);
@@ -100,13 +106,32 @@ fn shared_base<'a>(roots: &'a [Root], dir: &Location) -> &'a Path {
 }
 
 /// Files of one directory that no subdirectory sorts between, under the URI of the first.
-type Stretch = (PathBuf, Vec<File>);
+type Stretch = (PathBuf, Range<usize>);
 
-fn in_order(mut stretches: Vec<Stretch>, dirs: &[Dir], may_overlap: bool) -> Vec<File> {
+/// Moves `files[order[n]]` to `n`, in place: a second list would double the scan's memory.
+fn permute(files: &mut [File], mut order: Vec<FileId>) {
+    for start in 0..order.len() {
+        let mut place = start;
+        loop {
+            let from = std::mem::replace(&mut order[place], place as FileId) as usize;
+            if from == start {
+                break;
+            }
+            files.swap(place, from);
+            place = from;
+        }
+    }
+}
+
+fn in_order(
+    mut files: Vec<File>,
+    mut stretches: Vec<Stretch>,
+    dirs: &[Dir],
+    may_overlap: bool,
+) -> Vec<File> {
     stretches.par_sort_unstable_by(|a, b| natural::compare_paths(&a.0, &b.0));
-    let mut stretches = stretches.into_iter().map(|(_, files)| files);
-    let mut files = stretches.next().unwrap_or_default();
-    files.extend(stretches.flatten());
+    let order = stretches.into_iter().flat_map(|(_, range)| range);
+    permute(&mut files, order.map(|index| index as FileId).collect());
     if may_overlap {
         let path = |file: &File| dirs[file.dir as usize].location.join(&*file.name).uri();
         files.par_sort_by(|a, b| match a.dir == b.dir {
@@ -128,6 +153,7 @@ struct Walk<'a> {
 
 #[derive(Default)]
 struct Found {
+    files: Vec<File>,
     stretches: Vec<Stretch>,
     counted: Vec<Counted>,
     job_signs: HashMap<OsString, JobSigns>,
@@ -177,20 +203,25 @@ impl<'a> Walk<'a> {
         }
 
         subdirs.retain(|_| self.mode != Mode::Flat);
-        subdirs.sort_unstable_by(|a, b| natural::compare(b, a));
-        let mut stretches = Vec::new();
+        subdirs.sort_unstable_by(|a, b| natural::compare(a, b));
+        let mut bounds = vec![0];
         for name in subdirs {
-            let before = files.partition_point(|file| natural::compare(&file.name, &name).is_lt());
-            stretches.push(files.split_off(before));
+            bounds.push(files.partition_point(|file| natural::compare(&file.name, &name).is_lt()));
             let subdir = dir.join(name);
             scope.spawn(move |scope| self.visit(subdir, &Pick::Everything, scope));
         }
-        stretches.push(files);
-        let keyed = stretches.into_iter().filter_map(|mut files| {
-            files.shrink_to_fit();
-            Some((dir.join(&*files.first()?.name).uri().into(), files))
-        });
-        self.found.lock().unwrap().stretches.extend(keyed);
+        bounds.push(files.len());
+        bounds.dedup();
+        let found = &mut *self.found.lock().unwrap();
+        let offset = found.files.len();
+        for pair in bounds.windows(2) {
+            let first = dir.join(&*files[pair[0]].name).uri().into();
+            (found.stretches).push((first, offset + pair[0]..offset + pair[1]));
+        }
+        match offset {
+            0 => found.files = files,
+            _ => found.files.append(&mut files),
+        }
     }
 
     /// The directory's index, unless there is nothing more to do in it.

@@ -125,3 +125,16 @@ fn files_that_leave_a_closed_directory_stay_closed() {
         assert!(modes.lines().all(|mode| mode.ends_with("00")), "{modes}");
     }
 }
+
+#[test]
+#[ignore = "needs setfacl"]
+fn as_root_every_output_of_a_file_that_is_cut_respects_its_acl() {
+    for acl in ["u:1:-", "u:1:r,g::-,o::-"] {
+        let s = Scratch::new();
+        let script = format!(
+            "umask 022; mkdir in; chmod 755 .; seq 3000 > in/a; setfacl -m {acl} in/a
+             combiner -path in -opath out -size 4k -q; stat -c %a out/bigfile*"
+        );
+        assert_eq!(s.shell(&script).exits(0).stdout, "600\n".repeat(4));
+    }
+}

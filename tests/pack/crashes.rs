@@ -169,3 +169,19 @@ fn as_root_a_full_disk_loses_nothing_and_a_rerun_finishes() {
     s.write("script", script);
     s.shell("unshare --mount bash -ex script").exits(0);
 }
+
+#[test]
+#[ignore = "needs root, to mount small file systems"]
+fn as_root_outputs_need_only_their_own_size_with_or_without_direct_writes() {
+    let s = Scratch::new();
+    let script = r#"
+        mkdir in disk; for n in 1 2 3 4 5 6 7 8; do seq $n 450000 > in/$n.log; done
+        for kind in 'tmpfs -o size=30m' ramfs; do
+            mount -t $kind none disk
+            combiner -path in -opath disk -size 4 -q
+            cat in/* | cmp - <(cat disk/bigfile*)
+            umount disk
+        done"#;
+    s.write("script", script);
+    s.shell("unshare --mount bash -ex script").exits(0);
+}

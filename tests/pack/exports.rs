@@ -151,7 +151,10 @@ fn a_directory_that_a_job_is_writing_is_left_for_later() {
         s.write("export/_temporary/0/part", "unfinished\n");
         let before = s.tree("");
         s.ok(job).says("_temporary");
-        assert_eq!(s.tree(""), before);
+        // A job that selects by name notes the files that it saw, in case they are rotated.
+        let mut after = s.tree("");
+        after.retain(|path, _| !path.starts_with("out/.combiner"));
+        assert_eq!(after, before);
         s.shell("rm -r export/_temporary").exits(0);
         s.ok(job).says("Packed 2 files");
     }

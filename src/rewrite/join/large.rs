@@ -15,6 +15,7 @@ use crate::{Progress, Result, plan};
 /// One source on its way through.
 struct Stream {
     index: usize,
+    mode_with_acl: Option<u16>,
     /// Whether it may go beyond its first output: it is the first there, or is cut anyway.
     may_overflow: bool,
     /// Whether its pieces end at record ends.
@@ -56,6 +57,7 @@ impl Placer<'_> {
                 if fits || fills_up || self.is_bare() || self.make_way(index)? {
                     let stream = Stream {
                         index,
+                        mode_with_acl: opened.mode_with_acl,
                         may_overflow: fills_up || self.is_bare(),
                         cut,
                         seals_output: false,
@@ -135,7 +137,7 @@ impl Placer<'_> {
             .filter(|m| m.span.start >= item.wanted.start)
             .enumerate()
         {
-            member.conclude(item, stored, opened.mode_with_acl, back == 0);
+            member.conclude(item, stored, back == 0);
             member.sample = sample;
         }
         self.ratio.0 += item.size(writer.listing);
@@ -271,7 +273,7 @@ impl Placer<'_> {
     fn append_pieces(&mut self, stream: &Stream, pieces: &[Piece], block: Block) -> Result<()> {
         let file = self.loader.task.items[stream.index].file;
         let (output, mut offset) = self.append(block)?;
-        output.record(file, pieces, &mut offset);
+        output.record(file, stream.mode_with_acl, pieces, &mut offset);
         Ok(())
     }
 }

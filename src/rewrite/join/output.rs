@@ -96,12 +96,19 @@ impl<'a> Output<'a> {
     }
 
     /// Notes that `pieces` of `file` lie at `offset`, and moves it past them.
-    pub fn record(&mut self, file: FileId, pieces: &[Piece], offset: &mut u64) {
+    pub fn record(
+        &mut self,
+        file: FileId,
+        mode_with_acl: Option<u16>,
+        pieces: &[Piece],
+        offset: &mut u64,
+    ) {
         for piece in pieces {
             if !self.extend_last_member(file, piece, *offset) {
                 let edits = self.share(&piece.edits);
                 let span = Span::new(Unit::Stored, piece.span.start, piece.span.end);
                 self.members.push(Member {
+                    mode_with_acl,
                     crc: piece.crc,
                     edits,
                     ..Member::new(file, span, *offset, piece.extent)

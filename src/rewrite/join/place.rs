@@ -152,10 +152,15 @@ impl<'a> Placer<'a> {
         for ready in sources {
             let item = loader.task.items[ready.index];
             let before = output.members.len();
-            output.record(item.file, &batch.pieces[ready.pieces.clone()], &mut offset);
+            output.record(
+                item.file,
+                ready.mode_with_acl,
+                &batch.pieces[ready.pieces.clone()],
+                &mut offset,
+            );
             let start = before.min(output.members.len().saturating_sub(1));
             for (back, member) in output.members[start..].iter_mut().rev().enumerate() {
-                member.conclude(item, ready.stored, ready.mode_with_acl, back == 0);
+                member.conclude(item, ready.stored, back == 0);
             }
         }
         Ok(())

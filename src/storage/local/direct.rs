@@ -12,8 +12,6 @@ use crate::storage::buffer::{Buffer, PAGE};
 
 /// How much goes to the disk at a time.
 const STRETCH: usize = 2 << 20;
-/// How far ahead room is made, so that a write need not wait for the file system's journal.
-const RESERVED: u64 = 64 << 20;
 
 /// Gathers bytes in aligned buffers, and has a thread of its own wait for the disk.
 pub struct DirectWriter {
@@ -88,12 +86,8 @@ fn write_stretches(
     mut offset: u64,
     stretches: impl Iterator<Item = (Buffer, usize)>,
 ) -> io::Result<()> {
-    let (mut is_direct, mut reserved) = (sys::set_direct(file, true), offset);
+    let mut is_direct = sys::set_direct(file, true);
     for (buffer, length) in stretches {
-        if is_direct && offset + length as u64 > reserved && length == STRETCH {
-            sys::reserve(file, offset, RESERVED);
-            reserved = offset + RESERVED;
-        }
         let (pages, rest) = buffer[..length].split_at(length - length % PAGE);
         for (bytes, is_aligned) in [(pages, true), (rest, false)] {
             if bytes.is_empty() {
@@ -115,5 +109,5 @@ fn write_stretches(
             offset += bytes.len() as u64;
         }
     }
-    file.set_len(offset)
+    Ok(())
 }

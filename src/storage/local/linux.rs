@@ -177,15 +177,6 @@ pub fn set_direct(file: &File, is_direct: bool) -> bool {
     fs::fcntl_setfl(file, flags).is_ok()
 }
 
-/// Lengthens `file`, if there is room.
-pub fn reserve(file: &File, offset: u64, length: u64) {
-    // Asking for more than `ulimit -f` allows would raise a signal.
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
-    if limit.is_none_or(|limit| offset + length <= limit) {
-        let _ = fs::fallocate(file, fs::FallocateFlags::empty(), offset, length);
-    }
-}
-
 /// Takes the pages of `file` that are on the disk out of the cache, and starts writing the others.
 pub fn drop_cached(file: &File) {
     let _ = fs::fadvise(file, 0, None, Advice::DontNeed);

@@ -97,8 +97,6 @@ pub fn set_direct(_file: &File, _is_direct: bool) -> bool {
     false
 }
 
-pub fn reserve(_file: &File, _offset: u64, _length: u64) {}
-
 pub fn drop_cached(_file: &File) {}
 
 pub fn sync_file_system(_file: &File) -> io::Result<bool> {

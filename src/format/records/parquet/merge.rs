@@ -67,6 +67,7 @@ impl Compactor {
             extent.add(&table.extent);
             for Sourced { group, .. } in alike {
                 group.chunks.iter().try_for_each(pages::check_headers)?;
+                table.nesting.check(group)?;
                 let has_codec = |codec| group.chunks.iter().all(|chunk| chunk.codec == codec);
                 // pyarrow numbers plain values on from one row group to the next, and overflows.
                 let mut columns = self.table.categoricals.iter().zip(&*links);

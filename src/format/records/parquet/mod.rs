@@ -1,6 +1,7 @@
 //! Parquet files: small row groups are re-encoded into large ones, and large ones are copied.
 //!
-//! The `parquet` crate decodes and encodes the values that [`transcode`] does not. Footers are handled here, field by field.
+//! The `parquet` crate decodes and encodes the values that [`transcode`] does not. Footers are
+//! handled here, field by field.
 
 mod arrow;
 mod categories;
@@ -12,6 +13,7 @@ mod group;
 mod hybrid;
 mod levels;
 mod merge;
+mod nesting;
 mod notes;
 mod output;
 mod pages;

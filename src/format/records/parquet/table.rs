@@ -8,6 +8,7 @@ use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr};
 
 use super::arrow::{self, Categorical};
 use super::field::{file, key_value, order};
+use super::nesting::Nesting;
 use super::notes::{self, Extent};
 use super::pages::guarded;
 use super::schema::Node;
@@ -35,6 +36,7 @@ type Keys = BTreeMap<Vec<u8>, Vec<u8>>;
 /// The table of one file.
 pub struct Table {
     pub schema: SchemaDescPtr,
+    pub nesting: Nesting,
     pub signature: Arc<AnySignature>,
     pub extent: Extent,
     /// As the file has them, less what holds for it alone.
@@ -67,6 +69,7 @@ impl Table {
         };
         let note = |key| notes::parse(keys.get(key)?);
         Ok(Self {
+            nesting: Nesting::of(&schema),
             schema,
             signature: Arc::new(AnySignature::Parquet(signature)),
             extent: Extent::new(note(notes::GEO), note(notes::PANDAS)),
