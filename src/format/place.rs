@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 /// What was done to a source on its way in. These fields go into its record in the manifest.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Eq, Serialize, Deserialize)]
 pub struct Edits {
     /// Bytes dropped from its start: a byte-order mark, a header.
     #[serde(
@@ -35,6 +35,24 @@ pub struct Edits {
     /// What its CSV rows ended in, if the output's end in something else.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line_ends: Option<Arc<LineEnds>>,
+}
+
+impl PartialEq for Edits {
+    fn eq(&self, other: &Self) -> bool {
+        // With AVX-512, glibc's `memcmp` stalls on the unmapped address of an empty slice.
+        let same = |a: &Bytes, b: &Bytes| a.len() == b.len() && (a.is_empty() || a == b);
+        let Self {
+            dropped,
+            footer,
+            added,
+            utf16,
+            line_ends,
+        } = self;
+        same(dropped, &other.dropped)
+            && same(footer, &other.footer)
+            && same(added, &other.added)
+            && (utf16, line_ends) == (&other.utf16, &other.line_ends)
+    }
 }
 
 /// The byte order of UTF-16.

@@ -73,10 +73,7 @@ impl<'a> Decoder<'a> {
             match &mut self.run {
                 Run::Repeated(number) => numbers.resize(numbers.len() + taken, *number),
                 Run::Packed(bytes, bit) => {
-                    let (first, mask) = (*bit, (1u64 << width) - 1);
-                    let bits = (0..taken).map(|index| first + index * width);
-                    numbers
-                        .extend(bits.map(|at| (word_at(bytes, at / 8) >> (at % 8) & mask) as u32));
+                    unpack(bytes, *bit, width, taken, numbers);
                     *bit += taken * width;
                 }
             }
@@ -84,6 +81,20 @@ impl<'a> Decoder<'a> {
         }
         Ok(())
     }
+}
+
+/// Appends the `count` numbers that start at bit `first`.
+fn unpack(bytes: &[u8], mut first: usize, width: usize, mut count: usize, numbers: &mut Vec<u32>) {
+    let mask = (1u64 << width) - 1;
+    let word = |bit: usize| word_at(bytes, bit / 8) >> (bit % 8);
+    // Levels are so narrow that one word has eight of them.
+    while width < 8 && count >= 8 {
+        let word = word(first);
+        let eight: [_; 8] = std::array::from_fn(|at| (word >> (at * width) & mask) as u32);
+        numbers.extend_from_slice(&eight);
+        (first, count) = (first + 8 * width, count - 8);
+    }
+    numbers.extend((0..count).map(|at| (word(first + at * width) & mask) as u32));
 }
 
 /// The eight bytes from `at` on, with zeros past the end.
