@@ -77,8 +77,9 @@ impl Track {
 
     /// Runs a script that must succeed.
     pub fn shell(&self, script: &str) -> Cost {
-        // GNU time, since a child of ours would inherit this process's peak.
-        let mut command = Command::new("time");
+        // GNU time, since a child of ours would inherit this process's peak. By its whole path,
+        // since a search of `PATH` makes `Command` fork, which is slow once this process is large.
+        let mut command = Command::new("/usr/bin/time");
         command.args(["-f", "\n%U %S %M", "bash", "-eo", "pipefail", "-c", script]);
         command.envs(self.environment.iter().cloned());
         let start = Instant::now();

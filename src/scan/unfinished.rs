@@ -53,19 +53,25 @@ pub(super) fn mark_waiting(
             Entry::Vacant(place) => place.insert(look(dir, filter)?).clone(),
         })
     };
+    // The directories that no job writes, which spares each of a deep tree the way up.
+    let mut idle = HashSet::new();
     for dir in &mut listing.dirs {
         let mut has_marker = filter.marker.is_none();
-        for (level, above) in table_dirs(&dir.location).enumerate() {
+        let marker_dirs = table_dirs(&dir.location).take_while(|_| filter.marker.is_some());
+        for (level, above) in marker_dirs.enumerate() {
             let speaks = level == 0 || !above_marked.contains(&above.uri());
             has_marker = has_marker || speaks && signs_of(&above)?.has_marker;
         }
         dir.waits = (!has_marker).then_some(Reason::NoMarker);
-        for above in job_dirs(&dir.location, roots) {
+        for above in job_dirs(&dir.location, roots).take_while(|dir| !idle.contains(&dir.uri())) {
             if let Some(name) = signs_of(&above)?.staging {
                 dir.waits = Some(Reason::BeingWritten);
                 let staging = above.join(name);
                 listing.job_staging.insert(staging.uri(), staging);
             }
+        }
+        if dir.waits != Some(Reason::BeingWritten) {
+            idle.insert(dir.location.uri());
         }
     }
     Ok(())
