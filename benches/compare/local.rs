@@ -73,6 +73,7 @@ pub fn scale(track: &mut Track) {
     against_cat(track, "one file of 10 GB", "giant")
         .on(MEDIUM)
         .setup("mkdir -p giant; for _ in $(seq 10); do cat medium/*/*; done > giant/all.log")
+        .reset(warm("giant"))
         .rounds(1)
         .run();
     track.shell("rm -rf giant");

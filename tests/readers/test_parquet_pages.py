@@ -90,7 +90,9 @@ def test_pages_of_any_shape_join(combiner, spark, tmp_path, seed):
 @pytest.mark.parametrize("kind", ["structs", "map", "lists"])
 def test_damaged_levels_never_reach_a_neighbours_rows(combiner, tmp_path, kind):
     def rows(file):
-        pairs = [[(f"k{j}", file * 99 + n + j) for j in range(n % 3)] for n in range(12)]
+        pairs = [
+            [(f"k{j}", file * 99 + n + j) for j in range(n % 3)] for n in range(12)
+        ]
         if kind == "lists":
             return pa.table({"l": [[[n] * (n % 3) for _, n in row] for row in pairs]})
         pair = pa.struct([("key", pa.string()), ("value", pa.int32())])
