@@ -232,3 +232,17 @@ fn old_empty_files_keep_their_places_and_their_later_lines_are_packed() {
     s.ok("extract out --to back");
     assert_eq!(s.tree("back"), s.tree("in"));
 }
+
+#[test]
+fn a_rotated_log_that_nested_jobs_shared_is_not_packed_again() {
+    for rotate in ["cp $L $L.1; : > $L", "gzip < $L > $L.1.gz; rm $L; : > $L"] {
+        let script = format!(
+            "L=t/dt=0/app.log; mkdir -p t/dt=0; seq 3 > $L; combiner -path t -a -opath out -q
+             seq 4 5 >> $L; combiner -path t/dt=0 -opath out/dt=0 -q; {rotate}
+             for dir in . . dt=0 .; do combiner -path t/$dir -a -opath out/$dir -q; done
+             zcat -f out/dt=0/*"
+        );
+        let s = Scratch::new();
+        assert_eq!(s.shell(&script).exits(0).stdout, "1\n2\n3\n4\n5\n");
+    }
+}

@@ -68,8 +68,11 @@ pub fn candidates(
     reused.retain(|_, takers| takers.len() <= MOST_REUSED_NAMES);
 
     let (mut candidates, mut dirs) = (Vec::new(), HashMap::new());
-    for id in listing.ids().filter(|&id| !history.knows_content(id)) {
-        let file = listing.file(id);
+    // A run notes a rotation in its own ledger only, so another's part of the copy is still lost.
+    let has_nested = history.outputs.iter().any(|output| !output.is_own);
+    let is_open = |&id: &FileId| !history.knows_content(id) || has_nested && !history.is_packed(id);
+    for id in listing.ids().filter(is_open) {
+        let (file, is_known) = (listing.file(id), history.knows_content(id));
         let dirs = (dirs.entry(file.dir)).or_insert_with(|| log_dirs(listing, index, id));
         let mut trails = Vec::new();
         for named in dirs.iter().filter_map(|dir| by_name.get(dir)) {
@@ -81,7 +84,7 @@ pub fn candidates(
         }
         if let Some(takers) = reused
             .get(&file.dir)
-            .filter(|takers| !takers.contains_key(&id))
+            .filter(|takers| !is_known && !takers.contains_key(&id))
         {
             let was_copied = |&(&taker, &at): &(&FileId, &usize)| {
                 let was_truncated = listing.file(taker).version.id == lost[at].version.id;
@@ -89,6 +92,7 @@ pub fn candidates(
             };
             trails.extend(takers.iter().filter(was_copied).map(|(_, &at)| at));
         }
+        trails.retain(|&at| !is_known || history.lacks(id, lost[at].range()));
         trails.retain(|&at| file.version.mtime > lost[at].version.mtime.saturating_sub(SECOND));
         candidates.extend((!trails.is_empty() && file.version.size > 0).then_some((id, trails)));
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use crate::format::{Heading, Span};
@@ -132,6 +133,12 @@ impl History {
     pub(super) fn knows_content(&self, file: FileId) -> bool {
         let mut parts = self.parts.get(&file).into_iter().flatten();
         self.has_whole(file) || parts.any(|part| part.span.length() > 0)
+    }
+
+    /// Whether no output holds any of this `range` of `file`.
+    pub(super) fn lacks(&self, file: FileId, range: Range<u64>) -> bool {
+        let mut spans = self.parts_of(file).map(|part| part.span);
+        spans.all(|span| span.end <= range.start || range.end <= span.start)
     }
 
     /// Takes it that the destination has these spans of `file`, and has the ledger remember that.

@@ -1,6 +1,7 @@
 //! The records of one source whose time stamps no longer vouch for them.
 
 use std::ffi::OsString;
+use std::ops::Range;
 
 use super::packed::{History, Part};
 use crate::format::{self, Codec, Span, Unit};
@@ -124,8 +125,13 @@ impl Trail {
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        let start = |trail: &Self| trail.records[0].span.start;
-        start(self) < other.span().end && start(other) < self.span().end
+        let (own, other) = (self.range(), other.range());
+        own.start < other.end && other.start < own.end
+    }
+
+    /// From the start of its first record to the end of its last.
+    pub fn range(&self) -> Range<u64> {
+        self.records[0].span.start..self.span().end
     }
 
     pub fn is_plain(&self) -> bool {
