@@ -101,6 +101,10 @@ fn succeed(world: &Arc<World>, command: Command) -> Result<(), String> {
             world.remove_named_if_delivered(&error);
             undisturbed()
         }
+        Err(error) if world.plot.consumed && error.contains("has set aside") => {
+            world.remove_claims_if_delivered(&error);
+            undisturbed()
+        }
         outcome => outcome,
     }
     .map_err(|error| format!("an undisturbed {:?} failed: {error}", command.job))

@@ -158,6 +158,17 @@ impl World {
         }
     }
 
+    /// The same for the outputs that a killed compaction had set aside.
+    pub fn remove_claims_if_delivered(&self, report: &str) {
+        for file in self.files.tree("out").into_keys() {
+            if file.extension() == Some("claim".as_ref())
+                && report.contains(&*file.to_string_lossy())
+            {
+                self.remove_if_delivered(&Path::new("out").join(file));
+            }
+        }
+    }
+
     fn remove_if_delivered(&self, file: &Path) {
         let (delivered, records) = (self.places(self.plot.result()), self.records_in(file));
         let is_delivered = records.iter().all(|record| delivered.contains_key(record));

@@ -99,6 +99,30 @@ fn an_output_that_is_taken_after_a_crash_is_not_written_again() {
 }
 
 #[test]
+fn sources_do_not_return_beside_an_output_that_is_moved_or_changed_after_a_crash() {
+    for change in [
+        "mkdir t/p=2; mv t/p=1/bigfile1.log t/p=2",
+        "sed -i '1{h;d};2G' t/p=1/bigfile1.log",
+    ] {
+        let s = two_logs();
+        let (operation, part) = AFTER_PUBLISHING;
+        crash(&options(&s, "t", true), operation, part);
+        s.shell(change).exits(0);
+        s.run("-path t -a --in-place").exits(1).says("a.log.claim");
+        assert_eq!(s.lines("t"), ["a", "b"]);
+
+        // The other answer to the doubt, as docs/guarantees.md gives it.
+        s.shell(
+            r#"rm t/*/bigfile1.log; cd t/p=1
+            for f in .cmb-*.claim; do n=${f#.cmb-*.}; mv -n "$f" "${n%.claim}"; done"#,
+        )
+        .exits(0);
+        assert_eq!(s.ok("-path t -a --in-place --json").json()["packed"], 2);
+        assert_eq!(s.lines("t"), ["a", "b"]);
+    }
+}
+
+#[test]
 fn a_packed_source_that_is_moved_after_a_crash_is_not_packed_again() {
     let s = two_logs();
     s.ok("-path t -a -opath out");

@@ -161,7 +161,7 @@ impl<'a> NestedLedgers<'a> {
         // A ledger among the sources matters only if its last run died with some of them hidden.
         if !self.read_only && (wait.is_some() || ledger.is_interrupted().unwrap_or(false)) {
             match self.acquire(dir, wait.unwrap_or_default()) {
-                Ok(locked) => self.recovered |= locked.is_interrupted()? && recover(&locked)?,
+                Ok(locked) => self.recovered |= recover(&locked)?,
                 Err(error) if error.is(ErrorKind::NotFound) => return Ok(()),
                 Err(error) if error.is(ErrorKind::Locked) && wait.is_none() => {}
                 Err(error) if error.is(ErrorKind::Denied) && !ledger.is_interrupted()? => {}

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::claims::HeldClaims;
-use super::intent::{Claim, Intent, Staged, Swap, SwapResult, Uri};
+use super::intent::{Claim, Intent, Role, Staged, Swap, SwapResult, Uri};
 use super::lock::LockedLedger;
 use super::relocate::relocate;
 use super::transaction::{Describe, Swapped, Transaction, sync_all};
@@ -183,9 +183,17 @@ fn resume_swap<'a>(
                 }
             }
         }
-        if !may_dispose {
-            set.put_back()?;
+        if may_dispose {
+            continue;
         }
+        // Where an output has taken its sources' place, nothing shows whether it was then moved or
+        // lost. Putting them back could double its rows, so they stay set aside, to be reported.
+        let is_beside = |output: &Staged| root.join(&output.dir).uri() == set.dir.uri();
+        if is_committed && set.set.role == Role::Member && swap.outputs.iter().any(is_beside) {
+            let left = set.claims.drain(..);
+            (result.disposed).extend(left.map(|claim| (claim.number, Presence::Gone)));
+        }
+        set.put_back()?;
     }
     Ok((result, held))
 }

@@ -155,29 +155,6 @@ impl<'a, 'l> Directory<'a, 'l> {
         );
     }
 
-    /// The outputs that go, if the run is to pack everything again.
-    fn plan_replacement(&self, account: &mut Account) -> Result<Option<Vec<usize>>> {
-        let (scope, history) = (self.scope, &self.history);
-        let earlier = match scope.options.rerun {
-            Rerun::Add | Rerun::Append => return Ok(None),
-            Rerun::Overwrite => {
-                overwrite::check_history(scope, history)?;
-                (0..history.outputs.len())
-                    .filter(|&at| history.outputs[at].is_own)
-                    .collect()
-            }
-            Rerun::Replace { .. } => {
-                let earlier = replace::earlier_outputs(scope, history, account);
-                if !replace::is_due(scope, history, &earlier, account)? {
-                    return Ok(None);
-                }
-                earlier
-            }
-        };
-        overwrite::check_reach(scope, history)?;
-        Ok(Some(earlier))
-    }
-
     /// Fails if replacing the earlier outputs with `changes` would lose data.
     pub(super) fn check_replacement(&self, changes: &[Change], account: &Account) -> Result<()> {
         match (&self.replaced, self.scope.options.rerun) {
@@ -295,7 +272,7 @@ impl Destination for Directory<'_, '_> {
         if !takes_all && !self.history.outputs.is_empty() {
             select::follow_merges(scope, self.ledgers, &mut self.history, account)?;
         }
-        self.replaced = self.plan_replacement(account)?;
+        self.replaced = replace::plan(scope, &self.history, account)?;
         let items = select::items(scope, &self.history, self.replaced.is_some(), account);
         if options.rerun == Rerun::Add && options.purpose == Purpose::Packed {
             exports::refuse_rewritten(scope, &self.history, &items)?;

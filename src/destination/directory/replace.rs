@@ -2,7 +2,8 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use super::options::Scope;
+use super::options::{Rerun, Scope};
+use super::overwrite;
 use crate::ledger::{History, PastOutput, Purpose};
 use crate::outcome::{Outcome, Reason};
 use crate::rewrite::Written;
@@ -10,8 +11,30 @@ use crate::run::{Account, Change};
 use crate::scan::FileId;
 use crate::{Error, Result, names};
 
-/// The indexes of the outputs that are to go: those with the job's prefix, where it would write.
-pub fn earlier_outputs(scope: Scope, history: &History, account: &Account) -> Vec<usize> {
+/// The indexes of the outputs that go, if the run is to pack everything again.
+pub fn plan(scope: Scope, history: &History, account: &mut Account) -> Result<Option<Vec<usize>>> {
+    let earlier = match scope.options.rerun {
+        Rerun::Add | Rerun::Append => return Ok(None),
+        Rerun::Overwrite => {
+            overwrite::check_history(scope, history)?;
+            (0..history.outputs.len())
+                .filter(|&at| history.outputs[at].is_own)
+                .collect()
+        }
+        Rerun::Replace { .. } => {
+            let earlier = earlier_outputs(scope, history, account);
+            if !is_due(scope, history, &earlier, account)? {
+                return Ok(None);
+            }
+            earlier
+        }
+    };
+    overwrite::check_reach(scope, history)?;
+    Ok(Some(earlier))
+}
+
+/// The outputs with the job's prefix, where it would write.
+fn earlier_outputs(scope: Scope, history: &History, account: &Account) -> Vec<usize> {
     let areas = scope.areas(scope.listing.ids().filter(|&file| account.is_open(file)));
     let naming = &scope.options.names;
     let is_numbered = |name: &[u8]| {
@@ -33,7 +56,7 @@ pub fn earlier_outputs(scope: Scope, history: &History, account: &Account) -> Ve
 
 /// Whether the `earlier` outputs are to be replaced now. If the sources are not all there yet, the
 /// others wait for them.
-pub fn is_due(
+fn is_due(
     scope: Scope,
     history: &History,
     earlier: &[usize],
