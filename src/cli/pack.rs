@@ -115,6 +115,9 @@ struct OutputArgs {
     /// Add to the earlier outputs even if the sources are a dataset that has been written anew
     #[arg(long, hide_short_help = true)]
     append: bool,
+    /// Say that an output that went missing after a crash is lost, and pack its rows again
+    #[arg(long, hide_short_help = true)]
+    repack_missing: bool,
     /// The zone of the escapes in -opath, as in UTC or Europe/Paris [default: the system's]
     #[arg(long, value_name = "ZONE", value_parser = values::time_zone, hide_short_help = true)]
     time_zone: Option<TimeZone>,
@@ -224,6 +227,7 @@ impl PackArgs {
         options.overwrite = outputs.overwrite;
         options.replace = outputs.replace;
         options.append = outputs.append;
+        options.repack_missing = outputs.repack_missing;
         options.time_zone = outputs.time_zone;
         options.dry_run = self.dry_run;
         options.state_dir = running.state_dir;

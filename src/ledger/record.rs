@@ -21,7 +21,7 @@ pub enum Purpose {
     InPlace,
     /// It is for a consumer, so its sources stay delivered when it is taken away.
     Delivered,
-    /// It was missing when its commit was recovered, and may or may not have been received.
+    /// Recovery found an output of its swap gone or changed, and someone may have taken that.
     Unconfirmed,
     /// It is no file: its sources' content is known to be in the destination by other ways.
     Known,

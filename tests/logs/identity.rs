@@ -241,3 +241,40 @@ fn files_that_only_look_like_rotations_are_not_taken_for_them() {
         ],
     );
 }
+
+/// Runs a script in which `table` and `partition` are two nested jobs with these flags.
+#[track_caller]
+fn nested_jobs(flags: &str, script: &str, last: usize) {
+    let s = Scratch::new();
+    let jobs = format!(
+        "mkdir -p t/p=1 taken; log=t/p=1/app.log; set -f
+        table() {{ combiner {flags} -path t -a -opath out $@; }}
+        partition() {{ combiner {flags} -path t/p=1 -opath out/p=1 $@; }}"
+    );
+    s.shell(&format!("{jobs}\n{script}")).exits(0);
+    let mut lines = [s.lines("out"), s.lines("taken")].concat();
+    lines.sort();
+    assert_eq!(lines, Vec::from_iter((1..=last).map(|n| n.to_string())));
+}
+
+#[test]
+fn nested_jobs_tell_generations_of_equal_length_apart() {
+    for rotation in ["cp $log $log.1", "true"] {
+        let script = format!(
+            "seq 1 2 > $log; partition; seq 3 4 >> $log; table; {rotation}; : > $log
+            seq 5 6 >> $log; partition; seq 7 8 >> $log; partition"
+        );
+        nested_jobs("", &script, 8);
+    }
+}
+
+#[test]
+fn a_job_that_removes_a_rotated_log_tells_nested_jobs_of_the_copy() {
+    let script = "seq 1 2 > $log; partition; seq 3 4 >> $log; table; cp $log $log.1; : > $log
+        partition; partition --sources delete; partition; table";
+    nested_jobs("-name *.log", script, 4);
+    let script = "seq 1 2 > $log; partition; seq 3 4 >> $log; partition
+        find out -name 'bigfile*' -exec mv -t taken {} +; gzip < $log > $log.1.gz; : > $log
+        ! table --sources delete; partition";
+    nested_jobs("watch --once --settle 0", script, 4);
+}

@@ -111,15 +111,30 @@ fn sources_do_not_return_beside_an_output_that_is_moved_or_changed_after_a_crash
         s.run("-path t -a --in-place").exits(1).says("a.log.claim");
         assert_eq!(s.lines("t"), ["a", "b"]);
 
-        // The other answer to the doubt, as docs/guarantees.md gives it.
-        s.shell(
-            r#"rm t/*/bigfile1.log; cd t/p=1
-            for f in .cmb-*.claim; do n=${f#.cmb-*.}; mv -n "$f" "${n%.claim}"; done"#,
-        )
-        .exits(0);
-        assert_eq!(s.ok("-path t -a --in-place --json").json()["packed"], 2);
+        s.shell("rm t/*/bigfile1.log").exits(0);
+        s.run("-path t -a --in-place").exits(1);
+        let repacked = s.ok("-path t -a --in-place --repack-missing --json");
+        assert_eq!(repacked.json()["packed"], 2);
         assert_eq!(s.lines("t"), ["a", "b"]);
+        assert_no_litter(&s);
     }
+}
+
+#[test]
+fn only_the_rows_of_a_lost_output_are_packed_again() {
+    let s = with_files(&[("t/a.log", &numbered_lines("a", 300))]);
+    let (mut job, (operation, part)) = (options(&s, "t", false), AFTER_PUBLISHING);
+    job.size = Some(combiner::Size::Bytes(1024));
+    let mut expected = s.lines("t");
+    crash(&job, operation, part);
+    s.shell("rm out/bigfile2").exits(0);
+    let command = "-path t -opath out -size 1k --sources delete";
+    s.run(command).exits(1).says("--repack-missing");
+    s.append("t/a.log", "late\n");
+    expected.push("late".into());
+    s.run(command).exits(1).says("--repack-missing");
+    s.ok(&format!("{command} --repack-missing"));
+    assert_eq!((s.lines("out"), s.lines("t").len()), (expected, 0));
 }
 
 #[test]

@@ -222,6 +222,7 @@ fn directory_options(
         error_dir: locate(&options.error_dir)?,
         state_dir: locate(&options.state_dir)?,
         rerun: options.rerun(),
+        repacks_missing: options.repack_missing,
         router: None,
         follows_rotation: options.follows_rotation(),
         selects_by_name: options.follows_rotation() && has_names,

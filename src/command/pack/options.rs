@@ -91,6 +91,8 @@ pub struct PackOptions {
     pub replace: bool,
     /// Add to the earlier outputs even if the sources are a dataset that has been written anew.
     pub append: bool,
+    /// An output that went missing between a crash and the rerun is lost: pack its rows again.
+    pub repack_missing: bool,
     /// Plan, and write nothing.
     pub dry_run: bool,
     /// Keep the manifests under this directory, away from the outputs.

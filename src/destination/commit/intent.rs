@@ -79,7 +79,7 @@ pub struct Swap {
 pub struct SwapResult {
     /// Its outputs' paths below the root. Empty if it was rolled back.
     pub published: Vec<PathBuf>,
-    /// Recovery found neither a hidden nor a visible file for one of them.
+    /// Recovery found that one of them had gone or changed.
     pub is_unconfirmed: bool,
     /// The claims that were disposed of, or may have been, by number.
     pub disposed: HashMap<usize, Presence>,

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::lock::{LockedLedger, is_watched};
 use super::recovery::recover;
-use crate::ledger::{Entry, Ledger, Purpose, Revision, Visit};
+use crate::ledger::{Amendments, Entry, Ledger, Purpose, Revision, Visit};
 use crate::storage::{Location, Stores};
 use crate::{Control, ErrorKind, Result, names};
 
@@ -186,41 +186,54 @@ impl<'a> NestedLedgers<'a> {
         Ok(readable.chain([own.unwrap_or_default()]).collect())
     }
 
+    /// Amends the ledger in `root`, above or below ours, if we may.
+    pub fn amend_nested(&self, root: &OsStr, amendments: Amendments) -> Result<()> {
+        let locked = self.acquire(&self.stores.locate_resolved(root)?, WAIT_BELOW);
+        let amended = locked.and_then(|locked| {
+            locked.mark_version()?;
+            locked.amend(amendments)
+        });
+        match amended {
+            Err(error) if error.is(ErrorKind::Denied) || error.is(ErrorKind::NotFound) => Ok(()),
+            amended => amended,
+        }
+    }
+
     /// Calls `each` with what the nested ledgers record of outputs that readers of our root see.
     /// Their paths are made relative to it.
     pub fn read_nested(&self, each: &mut Visit) -> Result<()> {
-        for ledger in self.nested() {
-            let is_below = self.root.contains(&ledger.root);
-            let deeper = if is_below { &ledger.root } else { &self.root };
-            let (mut is_inside, mut must_mirror) = (false, false);
-            let read = ledger.read(None, &mut |mut entry| {
-                match &mut entry {
-                    Entry::Output(record) if record.purpose == Purpose::Known => {
-                        (is_inside, must_mirror) = (true, true)
-                    }
-                    Entry::Output(record) => {
-                        let path = ledger.root.path.join(&record.path);
-                        let below = path.strip_prefix(&self.root.path).ok();
-                        let below = below.filter(|below| {
-                            !names::split(below).0.iter().any(names::is_hidden_dir)
-                        });
-                        (is_inside, must_mirror) = (below.is_some(), is_below);
-                        record.path = below.unwrap_or(&path).to_owned();
-                    }
-                    Entry::Source(_, dir, _) if must_mirror && !mirrors(deeper, &dir.uri) => {
-                        return Ok(());
-                    }
-                    Entry::Source(..) => {}
+        (self.nested()).try_for_each(|ledger| self.read_one_nested(ledger, each))
+    }
+
+    pub fn read_one_nested(&self, ledger: &Ledger, each: &mut Visit) -> Result<()> {
+        let is_below = self.root.contains(&ledger.root);
+        let deeper = if is_below { &ledger.root } else { &self.root };
+        let (mut is_inside, mut must_mirror) = (false, false);
+        let read = ledger.read(None, &mut |mut entry| {
+            match &mut entry {
+                Entry::Output(record) if record.purpose == Purpose::Known => {
+                    (is_inside, must_mirror) = (true, true)
                 }
-                if is_inside { each(entry) } else { Ok(()) }
-            });
-            match read {
-                // Someone else's private manifests are of outputs that we cannot read either.
-                Err(error) if error.is(ErrorKind::Denied) => {}
-                read => read?,
+                Entry::Output(record) => {
+                    let path = ledger.root.path.join(&record.path);
+                    let below = path.strip_prefix(&self.root.path).ok();
+                    let below = below
+                        .filter(|below| !names::split(below).0.iter().any(names::is_hidden_dir));
+                    (is_inside, must_mirror) = (below.is_some(), is_below);
+                    record.path = below.unwrap_or(&path).to_owned();
+                }
+                Entry::Source(_, dir, _) if must_mirror && !mirrors(deeper, &dir.uri) => {
+                    return Ok(());
+                }
+                Entry::Source(..) => {}
             }
+            if is_inside { each(entry) } else { Ok(()) }
+        });
+        match read {
+            // Someone else's private manifests are of outputs that we cannot read either.
+            Err(error) if error.is(ErrorKind::Denied) => Ok(()),
+            read => read,
         }
-        Ok(())
     }
 }
 

@@ -160,9 +160,9 @@ fn resume_swap<'a>(
         let path = find_published(root, output)?;
         let file = root.join(&path);
         result.published.push(path);
-        result.is_unconfirmed |= !swap.claims.is_empty() && !file.exists()?;
         may_dispose = may_dispose && file.matches(output.size, output.crc32)?;
     }
+    result.is_unconfirmed = is_committed && !swap.claims.is_empty() && !may_dispose;
     for set in &mut held {
         let contents = &dirs[&set.set.dir];
         for claim in std::mem::take(&mut set.claims) {
@@ -188,10 +188,10 @@ fn resume_swap<'a>(
         }
         // Where an output has taken its sources' place, nothing shows whether it was then moved or
         // lost. Putting them back could double its rows, so they stay set aside, to be reported.
-        let is_beside = |output: &Staged| root.join(&output.dir).uri() == set.dir.uri();
+        let is_beside = |output: &Staged| root.join(&output.dir).contains(&set.dir);
         if is_committed && set.set.role == Role::Member && swap.outputs.iter().any(is_beside) {
             let left = set.claims.drain(..);
-            (result.disposed).extend(left.map(|claim| (claim.number, Presence::Gone)));
+            (result.disposed).extend(left.map(|claim| (claim.number, Presence::Unsure)));
         }
         set.put_back()?;
     }

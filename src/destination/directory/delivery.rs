@@ -61,7 +61,7 @@ impl Recall for DeliveryState {
         let replaces = self.copies.is_some_and(CopyRule::replaces);
         self.remembered().manifests.read(ledger, &mut |entry| {
             if !replaces || copies::is_current(scope, &entry) {
-                reader.add(entry, true);
+                reader.add(entry, None);
             }
             scope.control.check()
         })

@@ -100,9 +100,10 @@ impl<'a, 'l> Directory<'a, 'l> {
             self.recall.read(self.scope, ledger, &mut reader)?;
         }
         // Compaction takes what is in a directory, whoever has a copy of it further down.
-        if !options.is_in_place() {
-            self.ledgers.read_nested(&mut |entry| {
-                reader.add(entry, false);
+        for ledger in self.ledgers.nested().filter(|_| !options.is_in_place()) {
+            let root = ledger.root.uri();
+            self.ledgers.read_one_nested(ledger, &mut |entry| {
+                reader.add(entry, Some(&root));
                 control.check()
             })?;
         }
@@ -113,6 +114,9 @@ impl<'a, 'l> Directory<'a, 'l> {
         self.dirs = self
             .recall
             .look(self.scope, self.ledgers, &mut self.history)?;
+        if options.repacks_missing {
+            missing::give_up_unconfirmed(&mut self.history);
+        }
         self.history.settle_lost();
         Ok(())
     }
@@ -203,7 +207,7 @@ impl<'a, 'l> Directory<'a, 'l> {
             .history
             .outputs
             .iter()
-            .any(|past| !past.is_own && past.sources_here > 0);
+            .any(|past| !past.is_own() && past.sources_here > 0);
         let related: Vec<_> = self
             .ledgers
             .nested()
@@ -357,6 +361,9 @@ impl Destination for Directory<'_, '_> {
         let ledger = self.ledgers.lock()?;
         ledger.mark_version()?;
         ledger.amend(std::mem::take(&mut self.history.amendments))?;
+        for (root, amendments) in self.history.nested_amendments.drain() {
+            self.ledgers.amend_nested(&root, amendments)?;
+        }
         self.exposed_dirs = prepare_moves(self.scope, account)?;
         Ok(())
     }

@@ -161,6 +161,6 @@ fn why_sources_stay(
 fn unconfirmed(output: &impl std::fmt::Display) -> String {
     format!(
         "it stays, since a run died while publishing {output}, which is not there now; if that \
-         output was received or moved, remove this file, and if not, copy it to another name first"
+         output was received or moved, remove this file, and if it is lost, give --repack-missing"
     )
 }

@@ -9,6 +9,15 @@ use crate::{names, show};
 /// For how many nanoseconds it stays on record that a file was seen and not packed.
 const SIGHTINGS_KEPT: i128 = 30 * 24 * 3600 * 1_000_000_000;
 
+/// Takes the outputs that went missing during a commit as lost, so that they no longer count.
+pub fn give_up_unconfirmed(history: &mut History) {
+    for past in &mut history.outputs {
+        if past.record.purpose == Purpose::Unconfirmed && past.found.is_none() {
+            past.record.purpose = Purpose::Packed;
+        }
+    }
+}
+
 /// Has the ledger forget the outputs that are gone, but not those that are damaged.
 pub fn forget_missing(
     scope: Scope,
@@ -17,7 +26,7 @@ pub fn forget_missing(
     summary: &mut Summary,
 ) {
     let options = scope.options;
-    let own = || history.outputs.iter().filter(|past| past.is_own);
+    let own = || history.outputs.iter().filter(|past| past.is_own());
     let (mut repacked, mut forgotten) = (0, 0);
     for past in own().filter(|past| !past.counts()) {
         let is_file = u64::from(past.record.has_file());

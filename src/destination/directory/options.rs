@@ -73,6 +73,8 @@ pub struct DirectoryOptions {
     pub error_dir: Option<Location>,
     pub state_dir: Option<Location>,
     pub rerun: Rerun,
+    /// Whether outputs that went missing during a commit are lost, and not taken.
+    pub repacks_missing: bool,
     /// Where each source goes, if that follows its time or its name.
     pub router: Option<Router>,
     /// Whether a copy that rotation has made of a source is that source.

@@ -11,11 +11,11 @@ use crate::{Error, Result, show};
 pub fn check_reach(scope: Scope, history: &History) -> Result<()> {
     for past in &history.outputs {
         let output = scope.options.root.join(&past.record.path);
-        let is_beyond_reach = !past.record.has_file() || (!past.is_own && past.counts());
+        let is_beyond_reach = !past.record.has_file() || (!past.is_own() && past.counts());
         if is_beyond_reach && past.sources_here > 0 {
             let cause = match past.record.purpose {
                 Purpose::Known => "some sources reached it by way of other files".into(),
-                _ if past.is_own => format!("{output} has been compacted into another file"),
+                _ if past.is_own() => format!("{output} has been compacted into another file"),
                 _ => format!("{output} was written by a job with another -opath"),
             };
             return Err(Error::refused(format!(
@@ -32,7 +32,7 @@ pub fn check_history(scope: Scope, history: &History) -> Result<()> {
     let mut own = history
         .outputs
         .iter()
-        .filter(|past| past.is_own && past.present().is_some());
+        .filter(|past| past.is_own() && past.present().is_some());
     match own.find_map(|past| Some((past, past.absent_source.as_ref()?))) {
         Some((past, source)) => Err(would_lose(scope, past, source)),
         None => Ok(()),

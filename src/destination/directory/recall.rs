@@ -25,7 +25,7 @@ pub struct FromLedger;
 impl Recall for FromLedger {
     fn read(&self, scope: Scope, ledger: &Ledger, reader: &mut HistoryReader) -> Result<()> {
         ledger.read(None, &mut |entry| {
-            reader.add(entry, true);
+            reader.add(entry, None);
             scope.control.check()
         })
     }

@@ -81,7 +81,7 @@ pub fn recognise(scope: Scope, ledgers: &NestedLedgers, history: &History) -> Re
     };
     let mut outputs = outputs_of_others(ledgers.others.values().filter(is_near), scope.index)?;
     let mut compacted = HashSet::new();
-    for past in history.outputs.iter().filter(|past| past.is_own) {
+    for past in history.outputs.iter().filter(|past| past.is_own()) {
         let file = root.join(&past.record.path);
         let doubles = !options.is_in_place() || past.sources_here > 0;
         let own = || Recognised::new(root, &past.record, doubles);

@@ -18,7 +18,7 @@ pub fn plan(scope: Scope, history: &History, account: &mut Account) -> Result<Op
         Rerun::Overwrite => {
             overwrite::check_history(scope, history)?;
             (0..history.outputs.len())
-                .filter(|&at| history.outputs[at].is_own)
+                .filter(|&at| history.outputs[at].is_own())
                 .collect()
         }
         Rerun::Replace { .. } => {
@@ -44,7 +44,7 @@ fn earlier_outputs(scope: Scope, history: &History, account: &Account) -> Vec<us
     let is_ours = |past: &PastOutput| {
         let name = names::split(&past.record.path).1.as_bytes();
         let mut after_capture = memchr::memchr_iter(b'-', name).map(|dash| &name[dash + 1..]);
-        past.is_own
+        past.is_own()
             && past.present().is_some()
             && areas.has(&past.record.path)
             && (is_numbered(name) || naming.has_captures && after_capture.any(is_numbered))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::options::Scope;
 use crate::destination::commit::{NestedLedgers, aborted_swaps};
-use crate::ledger::Ledger;
+use crate::ledger::{Entry, Ledger, Purpose};
 use crate::run::Account;
 use crate::storage::Location;
 use crate::{Error, ErrorKind, Result, names};
@@ -31,7 +31,8 @@ pub fn recover_owners(scope: Scope, ledgers: &mut NestedLedgers) -> Result<()> {
     Ok(())
 }
 
-/// Puts back those whose swap is known not to have been made. True if there were any.
+/// Puts back those whose swap is known not to have been made, or whose output is said to be lost.
+/// True if there were any.
 pub fn put_back(scope: Scope, ledgers: &NestedLedgers) -> Result<bool> {
     if scope.listing.claims.is_empty() {
         return Ok(false);
@@ -39,13 +40,16 @@ pub fn put_back(scope: Scope, ledgers: &NestedLedgers) -> Result<bool> {
     let aborted = ledgers
         .all()
         .filter_map(|ledger| aborted_swaps(ledger).ok());
-    let (aborted, mut any): (HashSet<_>, _) = (aborted.flatten().collect(), false);
+    let (mut void, mut any): (HashSet<_>, _) = (aborted.flatten().collect(), false);
+    for ledger in ledgers.all().filter(|_| scope.options.repacks_missing) {
+        void.extend(unconfirmed_outputs(ledger).unwrap_or_default());
+    }
     for claim in &scope.listing.claims {
         let Some((id, name)) = names::parse_claim(names::split(&claim.path).1) else {
             continue;
         };
         let dir = claim.parent();
-        if aborted.contains(id) || is_abandoned(scope, &dir, id)? {
+        if void.contains(id) || is_abandoned(scope, &dir, id)? {
             match claim.move_to_free_name(&dir, name, "") {
                 Err(error) if error.is(ErrorKind::NotFound) || error.is(ErrorKind::Denied) => {}
                 moved => any |= moved.and_then(|_| dir.sync()).map(|()| true)?,
@@ -53,6 +57,17 @@ pub fn put_back(scope: Scope, ledgers: &NestedLedgers) -> Result<bool> {
         }
     }
     Ok(any)
+}
+
+fn unconfirmed_outputs(ledger: &Ledger) -> Result<Vec<String>> {
+    let mut ids = Vec::new();
+    ledger.read(None, &mut |entry| {
+        if let Entry::Output(output) = entry {
+            ids.extend((output.purpose == Purpose::Unconfirmed).then(|| output.id.clone()));
+        }
+        Ok(())
+    })?;
+    Ok(ids)
 }
 
 /// Whether the swap's output still lies hidden in `dir`, with no intent left to publish it.
@@ -76,8 +91,8 @@ pub fn report(scope: Scope, account: &mut Account) -> Result<()> {
         scope.control.pause(PAUSE)?;
     }
     let cause = "it is a source that another run has set aside; if that run is gone, repeat its \
-                 command; if it is still here then, remove it if an output has its rows, and rename \
-                 it if none has";
+                 command; if it is still here then, remove it if an output has its rows, and give \
+                 --repack-missing if that output is lost";
     account.strays.extend(
         claims
             .into_iter()

@@ -68,8 +68,8 @@ pub fn candidates(
     reused.retain(|_, takers| takers.len() <= MOST_REUSED_NAMES);
 
     let (mut candidates, mut dirs) = (Vec::new(), HashMap::new());
-    // A run notes a rotation in its own ledger only, so another's part of the copy is still lost.
-    let has_nested = history.outputs.iter().any(|output| !output.is_own);
+    // A run may have died between noting a rotation in one ledger and in the next.
+    let has_nested = history.outputs.iter().any(|output| !output.is_own());
     let is_open = |&id: &FileId| !history.knows_content(id) || has_nested && !history.is_packed(id);
     for id in listing.ids().filter(is_open) {
         let (file, is_known) = (listing.file(id), history.knows_content(id));

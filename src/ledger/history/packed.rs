@@ -21,8 +21,8 @@ const NOWHERE: u32 = u32::MAX;
 pub struct PastOutput {
     /// Its path is relative to the root of the run.
     pub record: OutputRecord,
-    /// Whether the record is in the run's own ledger, and not in one above or below.
-    pub is_own: bool,
+    /// The root of the ledger above or below that has the record, unless the run's own has.
+    pub nested_root: Option<OsString>,
     /// The file at its path, once the destination has looked.
     pub found: Option<Version>,
     /// How many of its source records are of files in the listing.
@@ -38,6 +38,10 @@ pub struct PastOutput {
 }
 
 impl PastOutput {
+    pub fn is_own(&self) -> bool {
+        self.nested_root.is_none()
+    }
+
     /// Its file, if that still has its size.
     pub fn present(&self) -> Option<Version> {
         self.found.filter(|found| found.size == self.record.size)
@@ -83,15 +87,23 @@ pub struct History {
     pub missed: HashSet<FileId>,
     /// Files that may have been packed, and could not be read to tell.
     pub unreadable: Vec<(FileId, Outcome)>,
+    /// What the run's own ledger should remember.
     pub amendments: Amendments,
+    /// What those above and below should, by root.
+    pub nested_amendments: HashMap<OsString, Amendments>,
 }
 
 impl History {
-    pub(super) fn add_output(&mut self, record: OutputRecord, is_own: bool, files: usize) {
+    pub(super) fn add_output(
+        &mut self,
+        record: OutputRecord,
+        nested_root: Option<&OsStr>,
+        files: usize,
+    ) {
         self.whole.resize(files, NOWHERE);
         self.outputs.push(PastOutput {
             record,
-            is_own,
+            nested_root: nested_root.map(OsStr::to_owned),
             found: None,
             sources_here: 0,
             absent_source: None,
@@ -144,7 +156,7 @@ impl History {
     /// Takes it that the destination has these spans of `file`, and has the ledger remember that.
     pub fn add_known(&mut self, file: FileId, size: u64, known: Known) {
         let output = self.outputs.len() as u32;
-        self.add_output(known.output.clone(), true, self.whole.len());
+        self.add_output(known.output.clone(), None, self.whole.len());
         self.outputs[output as usize].has_content = true;
         for (_, source) in &known.sources {
             let (span, last) = (source.span, !source.more && source.version.size == size);

@@ -4,6 +4,7 @@
 //! file with its name. In each case the file must start with the bytes that were read.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
 
 use rayon::prelude::*;
 
@@ -28,8 +29,6 @@ pub struct HistoryReader<'a> {
     follows_rotation: bool,
     history: History,
     trails: Vec<Trail>,
-    /// The newest trail of each id and successor.
-    newest: HashMap<(u64, Option<FileId>), usize>,
     original_names: OriginalNames,
     sightings: Sightings,
 }
@@ -48,16 +47,16 @@ impl<'a> HistoryReader<'a> {
             follows_rotation,
             history: History::default(),
             trails: Vec::new(),
-            newest: HashMap::new(),
             original_names: OriginalNames::default(),
             sightings: Sightings::new(listing),
         }
     }
 
-    pub fn add(&mut self, entry: Entry, is_own: bool) {
+    /// Adds an entry of the run's own ledger, or of the one in `nested_root`.
+    pub fn add(&mut self, entry: Entry, nested_root: Option<&OsStr>) {
         match entry {
             Entry::Output(record) => {
-                (self.history).add_output(record.clone(), is_own, self.listing.files.len());
+                (self.history).add_output(record.clone(), nested_root, self.listing.files.len());
             }
             Entry::Source(output, dir, source) => {
                 self.sightings.add(self.index, output, dir, source);
@@ -98,18 +97,7 @@ impl<'a> HistoryReader<'a> {
                 return record.add_to(&mut self.history, file, source.fingerprint(), found);
             }
         }
-        let (trail, next) = (
-            Trail::new(origin, source, record, successor),
-            self.trails.len(),
-        );
-        let newest = self.newest.entry((version.id, successor)).or_insert(next);
-        match self.trails.get_mut(*newest) {
-            Some(earlier) if earlier.is_continued_by(&trail) => earlier.extend(trail),
-            _ => {
-                *newest = next;
-                self.trails.push(trail);
-            }
-        }
+        (self.trails).push(Trail::new(origin, source, record, successor));
     }
 
     pub fn finish(mut self, control: &Control) -> Result<History> {
@@ -121,7 +109,7 @@ impl<'a> HistoryReader<'a> {
                 now.id == then.id || (now.size, now.mtime) == (then.size, then.mtime)
             })
         };
-        let trails = std::mem::take(&mut self.trails);
+        let trails = Trail::join(std::mem::take(&mut self.trails));
         let (own, mut lost): (Vec<_>, Vec<_>) = trails.into_iter().partition(is_itself);
         lost.extend(self.confirm_successors(own, control)?);
         if self.follows_rotation {

@@ -1,5 +1,6 @@
 //! The records of one source whose time stamps no longer vouch for them.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::ops::Range;
 
@@ -107,14 +108,39 @@ impl Trail {
         }
     }
 
-    pub fn is_continued_by(&self, next: &Self) -> bool {
+    /// Joins the trails that continue each other. They are taken in the order in which they were
+    /// read, since several ledgers may have parts of several generations of one log.
+    pub fn join(mut trails: Vec<Self>) -> Vec<Self> {
+        trails.sort_by_key(|trail| {
+            let read = trail.records[0].read.version;
+            (read.ctime, read.mtime)
+        });
+        let (mut joined, mut newest) = (Vec::<Self>::new(), HashMap::new());
+        for trail in trails {
+            let key = (trail.version.id, trail.successor);
+            let newest = newest.entry(key).or_insert(joined.len());
+            match joined
+                .get_mut(*newest)
+                .filter(|it| it.is_continued_by(&trail))
+            {
+                Some(earlier) => earlier.extend(trail),
+                None => {
+                    *newest = joined.len();
+                    joined.push(trail);
+                }
+            }
+        }
+        joined
+    }
+
+    fn is_continued_by(&self, next: &Self) -> bool {
         let (before, after) = (self.span(), next.span());
         after.start > 0
             && (before.unit, before.end) == (after.unit, after.start)
             && self.start.size <= next.start.size
     }
 
-    pub fn extend(&mut self, next: Self) {
+    fn extend(&mut self, next: Self) {
         let mut records = std::mem::take(&mut self.records);
         records.extend(&next.records);
         *self = Self { records, ..next };
@@ -143,7 +169,7 @@ impl Trail {
         (self.records.iter()).for_each(|record| record.add_to(history, file, self.start, found));
     }
 
-    /// Has the run's own ledger remember that the source has become `file`.
+    /// Has the ledgers remember that the source has become `file`.
     pub fn remember(&self, history: &mut History, listing: &Listing, file: FileId, found: Found) {
         let seen = Seen {
             dir: listing.dir_of(file).location.uri(),
@@ -152,9 +178,11 @@ impl Trail {
             content_size: found.is_compressed.then_some(found.size),
         };
         for record in &self.records {
-            if history.outputs[record.output as usize].is_own {
-                history.amendments.seen.insert(record.read, seen.clone());
-            }
+            let amendments = match &history.outputs[record.output as usize].nested_root {
+                Some(root) => history.nested_amendments.entry(root.clone()).or_default(),
+                None => &mut history.amendments,
+            };
+            amendments.seen.insert(record.read, seen.clone());
         }
     }
 
