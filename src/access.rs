@@ -1,9 +1,10 @@
 //! Who can reach a directory and read a file, so that nothing we write or move is more open than
 //! its source.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::sync::Mutex;
+
+use hashbrown::HashMap;
 
 use crate::Result;
 use crate::storage::{Access, Attributes, Location, Principal, Storage};

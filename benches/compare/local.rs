@@ -7,9 +7,11 @@ use crate::yardstick;
 
 const COLD: &str = "echo 3 > /proc/sys/vm/drop_caches";
 
-/// Reading everything once more puts it back in the cache, whatever ran before.
+/// Reads everything until it comes from the cache. Millions of files take several passes.
 pub fn warm(name: &str) -> String {
-    format!("find {name} -type f -print0 | xargs -0 -P2 cat > /dev/null")
+    let read = format!("find {name} -type f -print0 | xargs -0 -P2 cat > /dev/null");
+    let sectors_from_disk = format!("$(env time -f %I sh -c '{read}' 2>&1)");
+    format!("for _ in $(seq 6); do test {sectors_from_disk} -gt 2000 || break; done")
 }
 
 /// Hands all files to the command `through`, and syncs what comes out.

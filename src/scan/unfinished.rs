@@ -1,11 +1,12 @@
 //! Directories that are left for later: a job is still writing them, or their marker is missing.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use super::{Filter, Listing, Root};
+use hashbrown::hash_map::Entry;
+use hashbrown::{HashMap, HashSet};
+
+use super::{Dir, Filter, Listing, Root};
 use crate::outcome::Reason;
 use crate::storage::{FileKind, Location};
 use crate::{ErrorKind, Result, names};
@@ -29,49 +30,66 @@ impl JobSigns {
     }
 }
 
-/// Says of each listed directory whether it waits. `seen` has the signs of those that were listed
-/// whole, by URI.
-pub(super) fn mark_waiting(
-    listing: &mut Listing,
-    roots: &[Root],
-    filter: &Filter,
-    mut seen: HashMap<OsString, JobSigns>,
-) -> Result<()> {
-    if !filter.waits_for_jobs && filter.marker.is_none() {
-        return Ok(());
+/// The signs of directories, each listed at most once.
+pub(super) struct Signs<'a> {
+    pub filter: &'a Filter,
+    /// Those of the directories that the scan has listed whole, by index.
+    pub listed: HashMap<u32, JobSigns>,
+    pub index_of: &'a dyn Fn(&Location) -> Option<u32>,
+    pub others: HashMap<OsString, JobSigns>,
+}
+
+impl Signs<'_> {
+    fn of(&mut self, dir: &Location) -> Result<&JobSigns> {
+        if let Some(signs) = (self.index_of)(dir).and_then(|index| self.listed.get(&index)) {
+            return Ok(signs);
+        }
+        Ok(match self.others.entry(dir.uri()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(look(dir, self.filter)?),
+        })
     }
+}
+
+/// Has the directories wait that lack the marker of `--wait-for`.
+pub(super) fn wait_for_markers(dirs: &mut [Dir], signs: &mut Signs) -> Result<()> {
     // A table's marker does not speak for its partitions if they get markers of their own.
-    let marked = listing.dirs.iter().map(|dir| &dir.location);
-    let marked = marked.filter(|dir| seen.get(&dir.uri()).is_some_and(|signs| signs.has_marker));
+    let marked = signs.listed.iter().filter(|(_, signs)| signs.has_marker);
     let above_marked: HashSet<_> = marked
-        .flat_map(|dir| table_dirs(dir).skip(1))
+        .flat_map(|(&index, _)| table_dirs(&dirs[index as usize].location).skip(1))
         .map(|dir| dir.uri())
         .collect();
-    let mut signs_of = |dir: &Location| -> Result<JobSigns> {
-        Ok(match seen.entry(dir.uri()) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(place) => place.insert(look(dir, filter)?).clone(),
-        })
-    };
-    // The directories that no job writes, which spares each of a deep tree the way up.
-    let mut idle = HashSet::new();
-    for dir in &mut listing.dirs {
-        let mut has_marker = filter.marker.is_none();
-        let marker_dirs = table_dirs(&dir.location).take_while(|_| filter.marker.is_some());
-        for (level, above) in marker_dirs.enumerate() {
+    for dir in dirs {
+        let mut has_marker = false;
+        for (level, above) in table_dirs(&dir.location).enumerate() {
             let speaks = level == 0 || !above_marked.contains(&above.uri());
-            has_marker = has_marker || speaks && signs_of(&above)?.has_marker;
+            has_marker = has_marker || speaks && signs.of(&above)?.has_marker;
         }
         dir.waits = (!has_marker).then_some(Reason::NoMarker);
-        for above in job_dirs(&dir.location, roots).take_while(|dir| !idle.contains(&dir.uri())) {
-            if let Some(name) = signs_of(&above)?.staging {
-                dir.waits = Some(Reason::BeingWritten);
-                let staging = above.join(name);
-                listing.job_staging.insert(staging.uri(), staging);
-            }
-        }
-        if dir.waits != Some(Reason::BeingWritten) {
-            idle.insert(dir.location.uri());
+    }
+    Ok(())
+}
+
+/// Has the directories wait that a job is writing. The scan began at `starts`.
+pub(super) fn wait_for_jobs<'a>(
+    listing: &mut Listing,
+    roots: &[Root],
+    starts: impl Iterator<Item = &'a Location>,
+    signs: &mut Signs,
+) -> Result<()> {
+    let mut staging = HashMap::new();
+    for (&index, signs) in &signs.listed {
+        let dir = &listing.dirs[index as usize].location;
+        staging.extend(signs.staging.iter().map(|name| (dir.uri(), dir.join(name))));
+    }
+    for dir in starts.flat_map(|start| job_dirs(start, roots)) {
+        let names = signs.of(&dir)?.staging.iter();
+        staging.extend(names.map(|name| (dir.uri(), dir.join(name))));
+    }
+    for dir in listing.dirs.iter_mut().take_while(|_| !staging.is_empty()) {
+        for found in job_dirs(&dir.location, roots).filter_map(|dir| staging.get(&dir.uri())) {
+            dir.waits = Some(Reason::BeingWritten);
+            listing.job_staging.insert(found.uri(), found.clone());
         }
     }
     Ok(())

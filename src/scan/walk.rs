@@ -1,15 +1,16 @@
 //! Listing directories in parallel.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::roots::Pick;
-use super::unfinished::{JobSigns, mark_waiting};
+use super::unfinished::{JobSigns, Signs, wait_for_jobs, wait_for_markers};
 use super::visit::{Contents, Visit};
 use super::{Dir, File, FileId, Filter, Listing, Root, natural, rotation};
 use crate::storage::Location;
@@ -86,14 +87,32 @@ pub(super) fn walk(
         let by_dir = listing.files.par_chunk_by_mut(|a, b| a.dir == b.dir);
         by_dir.for_each(rotation::sort_oldest_first);
     }
-    mark_waiting(&mut listing, roots, filter, found.job_signs)?;
+    let signs = &mut Signs {
+        filter,
+        listed: found.job_signs,
+        index_of: &|dir| found.seen.get(&dir.uri()).map(|&(index, _)| index),
+        others: HashMap::new(),
+    };
+    if filter.marker.is_some() {
+        wait_for_markers(&mut listing.dirs, signs)?;
+    }
+    if filter.waits_for_jobs {
+        let starts = starts.iter().map(|(dir, _)| dir);
+        wait_for_jobs(&mut listing, roots, starts, signs)?;
+    }
     let mut bases = HashMap::new();
-    for dir in &mut listing.dirs {
-        let base = bases.entry(dir.location.storage.traits().uri.clone());
-        let base = base.or_insert_with(|| shared_base(roots, &dir.location));
+    for Root { base, .. } in roots {
+        let shared = || shared_base(roots, base);
+        bases
+            .entry(&base.storage.traits().uri)
+            .or_insert_with(shared);
+    }
+    listing.dirs.par_iter_mut().for_each(|dir| {
+        let base = bases[&dir.location.storage.traits().uri];
         let below = dir.location.path.strip_prefix(base);
         dir.relative = below.unwrap_or(Path::new("")).to_owned();
-    }
+    });
+    rayon::spawn(move || drop(found.seen));
     Ok((listing, found.counted))
 }
 
@@ -156,7 +175,7 @@ struct Found {
     files: Vec<File>,
     stretches: Vec<Stretch>,
     counted: Vec<Counted>,
-    job_signs: HashMap<OsString, JobSigns>,
+    job_signs: HashMap<u32, JobSigns>,
     /// Each directory's index, and whether all of it has been taken.
     seen: HashMap<OsString, (u32, bool)>,
 }
@@ -195,7 +214,7 @@ impl<'a> Walk<'a> {
         } = visit.contents.into_inner().unwrap();
         if matches!(pick, Pick::Everything | Pick::Matching(_)) {
             let found = &mut *self.found.lock().unwrap();
-            found.job_signs.insert(dir.uri(), job_signs);
+            found.job_signs.insert(index, job_signs);
         }
         natural::sort(&mut files, |file| &file.name);
         for file in files.iter_mut().filter(|_| !sidecars.is_empty()) {

@@ -15,7 +15,7 @@ use crate::plan::{Group, Item};
 use crate::run::Account;
 use crate::scan::protected::Protected;
 use crate::scan::{FileId, tables};
-use crate::storage::Location;
+use crate::storage::{DirEntry, FileKind, Location};
 use crate::{Error, ErrorKind, Result, names};
 
 const UNCLEAR_OVERLAP: &str = "another job merged it from files of which some are packed here \
@@ -102,18 +102,26 @@ pub fn ledgers_of_sources<'a, 'l>(
 /// would put the outputs elsewhere.
 pub fn recover_mirrored(scope: Scope, ledgers: &mut NestedLedgers, groups: &[Group]) -> Result<()> {
     let (listing, root) = (scope.listing, &scope.options.root);
-    let mut mirrored = HashSet::new();
+    let mut unmirrored = Vec::new();
     for group in groups {
-        for items in group
-            .items
-            .chunk_by(|a, b| listing.file(a.file).dir == listing.file(b.file).dir)
-        {
-            let above = listing.dir_of(items[0].file).relative.ancestors();
-            mirrored.extend(above.take_while(|dir| !group.target.dir.starts_with(dir)));
-        }
+        let same_dir = |a: &Item, b: &Item| listing.file(a.file).dir == listing.file(b.file).dir;
+        let dirs = group.items.chunk_by(same_dir);
+        let dirs = dirs.map(|items| (&listing.dir_of(items[0].file).relative, &group.target.dir));
+        unmirrored.extend(dirs.filter(|(dir, target)| dir.as_os_str() != target.as_os_str()));
     }
-    if mirrored.is_empty() || !root.exists()? {
+    if unmirrored.is_empty() {
         return Ok(());
+    }
+    let is_listed = |entry: DirEntry| (entry.kind != FileKind::File).then_some(entry.name);
+    let subdirs: HashSet<_> = match root.entries(|_| false) {
+        Err(error) if error.is(ErrorKind::Denied) => return Ok(()),
+        entries => entries?.into_iter().filter_map(is_listed).collect(),
+    };
+    let mut mirrored = HashSet::new();
+    for (dir, target) in unmirrored {
+        if dir.iter().next().is_some_and(|top| subdirs.contains(top)) {
+            mirrored.extend(dir.ancestors().take_while(|dir| !target.starts_with(dir)));
+        }
     }
     let dirs = mirrored.into_par_iter().map(|dir| root.join(dir));
     let with_ledger: Vec<_> = dirs

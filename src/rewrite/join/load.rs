@@ -16,6 +16,7 @@ use crate::plan::Task;
 use crate::rewrite::result::Omission;
 use crate::rewrite::settings::QUIET_PERIOD;
 use crate::storage::{self, Fetched};
+use crate::threads::cores;
 use crate::{ErrorKind, Progress, Result};
 
 /// A file up to this size, or up to its format's block size, is read whole.
@@ -149,6 +150,19 @@ impl<'a> Loader<'a> {
         preferred.unwrap_or(SMALL).min(affordable).min(share)
     }
 
+    /// Encoding local sources keeps a core busy, so more runs than cores only take memory.
+    pub fn most_ahead(&self) -> usize {
+        let first = &self.writer.listing.dir_of(self.task.items[0].file).location;
+        match self.is_verbatim() || first.storage.traits().remote {
+            true => usize::MAX,
+            false => cores(),
+        }
+    }
+
+    fn is_verbatim(&self) -> bool {
+        (self.encoder.as_ref()).is_none_or(|encoder| encoder.merger.is_verbatim())
+    }
+
     pub fn window(&self) -> u64 {
         WINDOW.min(self.writer.memory.batches.total() / 12)
     }
@@ -173,7 +187,7 @@ impl<'a> Loader<'a> {
 
     /// The sources from `start` on that make one block, and how much memory they need.
     pub fn next_run(&self, start: usize) -> (Range<usize>, u64) {
-        let verbatim = self.encoder.as_ref().is_none_or(|l| l.merger.is_verbatim());
+        let verbatim = self.is_verbatim();
         let most = if verbatim { RUN_FILES } else { 8 * RUN_FILES };
         let limit = self.task.items.len().min(start + most);
         let (mut end, mut bytes, enough) = (start, 0, self.block_bytes());

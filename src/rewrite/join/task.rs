@@ -75,7 +75,7 @@ fn attempt(
     let load = |run| loader.load(run, |index| !marks.is_empty() && marks.contains_key(&index));
     writer.pool.in_place_scope(|scope| {
         let (turn, mut next) = (writer.take_turn(loader.task), placer.delivered);
-        let mut ahead = VecDeque::new();
+        let (mut ahead, most_ahead) = (VecDeque::new(), loader.most_ahead());
         while next < end || !ahead.is_empty() {
             // With nothing read ahead the lane reads for itself, while the bytes are in its cache.
             let own = ahead.is_empty().then(|| {
@@ -83,7 +83,7 @@ fn attempt(
                 next = run.end;
                 (run, writer.memory.batches.take(bytes))
             });
-            while next < end && ahead.len() < writer.spare_threads(turn.is_some()) {
+            while next < end && ahead.len() < writer.spare_threads(turn.is_some()).min(most_ahead) {
                 let (run, bytes) = loader.next_run(next);
                 let Some(permit) = writer.memory.batches.try_take(bytes) else {
                     break;

@@ -7,8 +7,10 @@ use crate::Result;
 use crate::format::records::cursor::{self, varint};
 use crate::format::records::damaged;
 
-/// Packed numbers come in groups of eight, and parquet-java writes at most this many to a run.
-const MOST_GROUPS: usize = 63;
+/// Runs are written in blocks of this many numbers, which is how readers unpack them fastest.
+const BLOCK: usize = 32;
+/// The most blocks in a packed run, which parquet-java's reader unpacks as a whole.
+const MOST_BLOCKS: usize = 64;
 
 /// How many bits numbers up to `highest` take.
 pub fn width_of(highest: u32) -> usize {
@@ -108,24 +110,21 @@ fn word_at(bytes: &[u8], at: usize) -> u64 {
 }
 
 pub fn encode(mut numbers: &[u32], width: usize, out: &mut Vec<u8>) {
-    let is_uniform = |group: &[u32]| group.iter().fold(0, |bits, n| bits | (n ^ group[0])) == 0;
+    let is_all = |block: &[u32], number| block.iter().fold(0, |bits, n| bits | (n ^ number)) == 0;
     while let Some(&first) = numbers.first() {
-        let groups = numbers.chunks(8).take(MOST_GROUPS);
-        let mixed = groups.take_while(|group| !is_uniform(group)).count();
+        let blocks = numbers.chunks(BLOCK);
         let run;
-        if mixed == 0 {
-            let whole = numbers
-                .chunks(64)
-                .take_while(|part| part[0] == first && is_uniform(part));
-            let start = numbers.len().min(whole.count() * 64);
-            let count = start + numbers[start..].iter().take_while(|&&n| n == first).count();
+        let uniform = blocks.clone().take_while(|block| is_all(block, first));
+        if let count @ 1.. = uniform.map(<[_]>::len).sum() {
             (run, numbers) = numbers.split_at(count);
             encode_varint((run.len() as u64) << 1, out);
             out.extend(&first.to_le_bytes()[..width.div_ceil(8)]);
         } else {
-            (run, numbers) = numbers.split_at(numbers.len().min(mixed * 8));
-            encode_varint((mixed as u64) << 1 | 1, out);
-            let end = out.len() + mixed * width;
+            let mixed = blocks.take_while(|block| !is_all(block, block[0]));
+            (run, numbers) = numbers.split_at(mixed.take(MOST_BLOCKS).map(<[_]>::len).sum());
+            let groups = run.len().div_ceil(8);
+            encode_varint((groups as u64) << 1 | 1, out);
+            let end = out.len() + groups * width;
             pack(run, width, out);
             out.resize(end, 0);
         }
