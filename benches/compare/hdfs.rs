@@ -69,6 +69,7 @@ fn from_local_disk(track: &Track, library: &Library, workload: Workload) {
     race("local to HDFS", pack_command(name, "hdfs:///out"))
         .reset(warm(name))
         .peer("fs -put", put(name))
+        .rounds(5)
         .beside("library", || library.pack(name, "hdfs:///out"))
         .run();
     let flags = "-size 64 -path out/in -opath hdfs:///out -a -q --sources delete";
