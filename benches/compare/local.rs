@@ -7,11 +7,9 @@ use crate::yardstick;
 
 const COLD: &str = "echo 3 > /proc/sys/vm/drop_caches";
 
-/// Reads everything until it comes from the cache. Millions of files take several passes.
+/// Reading everything once more puts it back in the cache, whatever ran before.
 pub fn warm(name: &str) -> String {
-    let read = format!("find {name} -type f -print0 | xargs -0 -P2 cat > /dev/null");
-    let sectors_from_disk = format!("$(env time -f %I sh -c '{read}' 2>&1)");
-    format!("for _ in $(seq 6); do test {sectors_from_disk} -gt 2000 || break; done")
+    format!("find {name} -type f -print0 | xargs -0 -P2 cat > /dev/null")
 }
 
 /// Hands all files to the command `through`, and syncs what comes out.
