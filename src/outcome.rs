@@ -79,6 +79,7 @@ pub enum Reason {
     EarlierOutput,
     Disposed,
     InErrorDir,
+    RefusedTable,
     NotSmall,
     NoGain,
     Unlike,
@@ -147,6 +148,7 @@ impl fmt::Display for Reason {
             Self::EarlierOutput => "an earlier output",
             Self::Disposed => "already moved or renamed by --sources",
             Self::InErrorDir => "in the error directory",
+            Self::RefusedTable => "in a table that was refused",
             Self::NotSmall => "not small",
             Self::NoGain => "not worth merging yet",
             Self::Unlike => {

@@ -39,7 +39,8 @@ impl Library {
 
     pub fn compact(&self, table: &str) {
         self.pack_with(table, table, |options| {
-            (options.in_place, options.output, options.size) = (true, None, None)
+            (options.in_place, options.output, options.size) = (true, None, None);
+            options.sources = Some(combiner::Sources::Delete);
         });
     }
 

@@ -37,7 +37,8 @@ pub fn pack(track: &mut Track) {
     }
     formats(track, &library);
     for (partitions, rounds) in [(TEN, 3), (PARTITIONS, 1)] {
-        let ours = "combiner -path hdfs:///out -a --in-place --json > swap-hdfs.json";
+        let ours =
+            "combiner -path hdfs:///out -a --in-place --sources delete --json > swap-hdfs.json";
         (track
             .race(partitions.label("in place"), ours)
             .on(partitions))

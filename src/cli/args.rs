@@ -11,14 +11,14 @@ use super::copy::CopyArgs;
 use super::engine::MapArgs;
 use super::flags::Common;
 use super::inspect::{ExtractArgs, ListArgs, VerifyArgs};
-use super::pack::PackArgs;
+use super::pack::{CompactArgs, PackArgs};
 use super::survey::SurveyArgs;
 use super::watch::WatchArgs;
 
 const EXAMPLES: &str = "\
 Packs small files into large ones, on local disk and HDFS:
   combiner -size 64 -path in -name \"*.log\" -opath out -a
-  combiner -size 128 -path hdfs:///warehouse/events -a --in-place --min-age 1h";
+  combiner compact hdfs:///warehouse/events --min-age 1h";
 
 const ENDING: &str = "\
 Every long flag works with one dash or two. Any path may be a file:, hdfs: or viewfs: URI.
@@ -53,7 +53,7 @@ impl Cli {
         let mut command = Self::command();
         if arguments.iter().skip(1).all(|word| word == "-h") {
             // Left to `--help`, so that the summary fits in 24 lines.
-            for name in ["flume", "slurper", "completions", "man"] {
+            for name in ["ls", "flume", "slurper", "completions", "man"] {
                 command = command.mut_subcommand(name, |rare| rare.hide(true));
             }
         }
@@ -64,6 +64,8 @@ impl Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Merge each directory's small files in place, and remove them
+    Compact(Box<CompactArgs>),
     /// Copy file for file, as DistCp does
     Copy(Box<CopyArgs>),
     /// Check outputs against their checksums

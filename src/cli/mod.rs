@@ -41,6 +41,7 @@ pub fn main() -> ExitCode {
     let (console, stores) = (Console::new(&cli.common), Stores::new(cli.common.hdfs()));
     let result = match cli.command {
         None => pack::run(cli.pack, &stores, &console),
+        Some(Command::Compact(args)) => pack::run(args.into_pack(), &stores, &console),
         Some(Command::Copy(args)) => copy::run(&args, &cli.common.properties, &stores, &console),
         Some(Command::Verify(args)) => inspect::verify(&args, &stores, &console),
         Some(Command::Ls(args)) => inspect::list(&args, &stores, &console),

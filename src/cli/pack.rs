@@ -72,6 +72,28 @@ pub struct PackArgs {
 }
 
 #[derive(Args)]
+#[command(mut_args(|flag| match flag.get_long() {
+    Some("path" | "opath" | "all" | "in-place") => flag.hide(true),
+    _ => flag,
+}))]
+pub struct CompactArgs {
+    /// A table or a partition, or a directory of them
+    #[arg(value_name = "PATH", required_unless_present = "paths")]
+    tables: Vec<OsString>,
+    #[command(flatten)]
+    pack: PackArgs,
+}
+
+impl CompactArgs {
+    pub fn into_pack(self) -> PackArgs {
+        let mut pack = self.pack;
+        pack.paths.extend(self.tables);
+        (pack.all, pack.in_place) = (true, true);
+        pack
+    }
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Outputs")]
 struct OutputArgs {
     /// What stands before an output's number [default: bigfile]
@@ -156,7 +178,7 @@ struct FormatArgs {
 #[command(next_help_heading = "Running")]
 struct RunArgs {
     /// What becomes of packed sources: keep, delete, trash, move:DIR or rename:SUFFIX
-    /// [default: keep, and delete with --in-place]
+    /// [default: keep; in place, trash where there is one, and otherwise delete]
     #[arg(long, value_name = "WHAT", value_parser = values::sources(), hide_short_help = true)]
     sources: Option<Sources>,
     #[command(flatten)]
@@ -252,7 +274,9 @@ pub fn run(mut args: PackArgs, stores: &Stores, console: &Console) -> Result<boo
     let result = packed.as_ref().map_err(Clone::clone).and_then(|summary| {
         console.problems(
             &summary.warnings,
-            summary.failed.iter().chain(&summary.unlisted),
+            (summary.refused.iter())
+                .chain(&summary.failed)
+                .chain(&summary.unlisted),
         );
         console.result(summary, |out| write_summary(out, summary, &options))?;
         Ok(summary.succeeded())

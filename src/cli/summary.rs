@@ -31,7 +31,7 @@ pub fn write_summary(
     }
     if summary.disposed > 0 {
         let done = match &options.sources {
-            Some(Sources::Trash) => "moved to the trash",
+            _ if summary.trashed => "moved to the trash",
             Some(Sources::Move(_)) => "moved",
             Some(Sources::Rename(_)) => "renamed",
             _ => "deleted",
@@ -43,7 +43,22 @@ pub fn write_summary(
             show::count(summary.disposed, "file")
         )?;
     }
+    if let Some((dir, reason)) = summary.swapped_file_by_file.first_key_value() {
+        let dirs = show::count(summary.swapped_file_by_file.len() as u64, "directory");
+        writeln!(
+            out,
+            "Swapped file by file, so that a query may have missed rows: {dirs}"
+        )?;
+        writeln!(out, "  such as {dir}: {reason}")?;
+    }
     write_left_out(out, &summary.skipped, &summary.failed)?;
+    if !summary.refused.is_empty() {
+        writeln!(
+            out,
+            "Refused: {}",
+            show::count(summary.refused.len() as u64, "table")
+        )?;
+    }
     (summary.notes.iter()).try_for_each(|note| writeln!(out, "Note: {note}"))
 }
 

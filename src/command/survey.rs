@@ -102,7 +102,11 @@ pub fn survey(options: &SurveyOptions, stores: &Stores, control: &Control) -> Re
         .next()
         .map(|base| base.storage.block_size(&base.path));
     let cap = (options.size.or(block.transpose()?.flatten())).unwrap_or(IN_PLACE_CAP);
-    let refusal = tables::refuse_managed(bases(), &listing).and(tables::refuse_bucketed(&listing));
+    let mut refused = tables::RefusedTables::default();
+    refused.add_bucketed(&listing);
+    let refusal = refused
+        .add_managed(bases(), &listing)
+        .and_then(|()| refused.first_reason().cloned().map_or(Ok(()), Err));
     let unlisted = listing
         .unlisted
         .iter()

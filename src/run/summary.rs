@@ -1,6 +1,6 @@
 //! What a run did.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -28,14 +28,20 @@ pub struct Summary {
     pub skipped: Vec<Skipped>,
     /// Files that could not be packed.
     pub failed: Vec<Failure>,
+    /// Tables that were not compacted, each with the reason.
+    pub refused: Vec<Failure>,
     /// Directories that could not be listed.
     pub unlisted: Vec<Failure>,
     /// The new outputs.
     pub outputs: Vec<OutputSummary>,
     /// Sources that were deleted, moved or renamed.
     pub disposed: u64,
+    /// Whether they went to the trash.
+    pub trashed: bool,
     /// The directories that gained or lost files.
     pub changed_dirs: BTreeSet<String>,
+    /// The directories that could not be compacted at one stroke, each with the reason.
+    pub swapped_file_by_file: BTreeMap<String, String>,
     /// The longest time, in milliseconds, for which neither an output nor its sources were in view.
     pub longest_swap_ms: f64,
     /// What else the user should know.
@@ -90,7 +96,7 @@ pub struct OutputSummary {
 impl Summary {
     /// Whether nothing failed. Skipped files are no failure.
     pub fn succeeded(&self) -> bool {
-        self.failed.is_empty() && self.unlisted.is_empty()
+        self.failed.is_empty() && self.refused.is_empty() && self.unlisted.is_empty()
     }
 
     /// How many files were skipped, for any reason.

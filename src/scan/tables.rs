@@ -1,13 +1,13 @@
 //! Tables whose files only their own engine may move, and files whose names carry meaning.
 
-use std::collections::{HashMap, HashSet};
-use std::ffi::OsStr;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{FileId, Listing};
+use super::{FileId, Listing, table_dirs};
 use crate::storage::{FileKind, Location};
 use crate::{Error, ErrorKind, Result};
 
@@ -81,38 +81,80 @@ fn identify(marker: &Location) -> Result<Option<(&'static str, &'static str)>> {
     })
 }
 
-fn refuse_marker(marker: &Location) -> Result<()> {
-    let Some((what, way_out)) = identify(marker)? else {
-        return Ok(());
-    };
-    let table = marker.parent();
-    Err(Error::refused(format!(
-        "{table} is {what}: merging its files would damage it or bring back deleted rows; {way_out}"
-    )))
-}
+/// The tables that must be left alone, by URI, each with the reason.
+#[derive(Default)]
+pub struct RefusedTables(pub BTreeMap<OsString, (Location, Error)>);
 
-/// Refuses if one of `dirs` lies in a managed table, or the scan met one.
-pub fn refuse_managed<'a>(
-    dirs: impl IntoIterator<Item = &'a Location>,
-    listing: &Listing,
-) -> Result<()> {
-    let mut checked = HashSet::new();
-    for dir in dirs {
-        let above = dir.path.ancestors().map(|path| dir.at(path));
-        for dir in above.take_while(|dir| checked.insert(dir.uri())) {
-            if is_acid_dir(dir.path.file_name().unwrap_or_default().as_bytes()) {
-                refuse_marker(&dir)?;
-            }
-            for marker in MARKERS.map(|name| dir.join(name)) {
-                match marker.exists() {
-                    Ok(true) => refuse_marker(&marker)?,
-                    Err(error) if error.is(ErrorKind::Unavailable) => return Err(error),
-                    _ => {}
+impl RefusedTables {
+    /// What is found in one partition holds for the whole table.
+    fn add(&mut self, dir: &Location, reason: impl FnOnce() -> String) {
+        let table = table_dirs(dir).last().unwrap_or_else(|| dir.clone());
+        let refusal = || Error::refused(reason());
+        self.0
+            .entry(table.uri())
+            .or_insert_with(|| (table, refusal()));
+    }
+
+    fn add_marker(&mut self, marker: &Location) -> Result<()> {
+        if let Some((what, way_out)) = identify(marker)? {
+            let table = marker.parent();
+            self.add(&table, || format!(
+                "{table} is {what}: merging its files would damage it or bring back deleted rows; {way_out}"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Adds the managed tables that one of `dirs` lies in, or that the scan has met.
+    pub fn add_managed<'a>(
+        &mut self,
+        dirs: impl IntoIterator<Item = &'a Location>,
+        listing: &Listing,
+    ) -> Result<()> {
+        let mut checked = HashSet::new();
+        for dir in dirs {
+            let above = dir.path.ancestors().map(|path| dir.at(path));
+            for dir in above.take_while(|dir| checked.insert(dir.uri())) {
+                if is_acid_dir(dir.path.file_name().unwrap_or_default().as_bytes()) {
+                    self.add_marker(&dir)?;
+                }
+                for marker in MARKERS.map(|name| dir.join(name)) {
+                    match marker.exists() {
+                        Ok(true) => self.add_marker(&marker)?,
+                        Err(error) if error.is(ErrorKind::Unavailable) => return Err(error),
+                        _ => {}
+                    }
                 }
             }
         }
+        (listing.table_markers.iter()).try_for_each(|marker| self.add_marker(marker))
     }
-    listing.table_markers.iter().try_for_each(refuse_marker)
+
+    /// Adds the tables of which the listing has a [bucket](is_bucket).
+    pub fn add_bucketed(&mut self, listing: &Listing) {
+        for id in listing
+            .ids()
+            .filter(|&id| is_bucket(&listing.file(id).name))
+        {
+            self.add(&listing.dir_of(id).location, || {
+                format!(
+                    "{} belongs to a bucketed table, where a file's name says which rows it has; \
+                 rewrite the table with INSERT OVERWRITE instead",
+                    listing.location(id)
+                )
+            });
+        }
+    }
+
+    /// The reason of the table that `dir` lies in, if that is one of these.
+    pub fn reason_for(&self, dir: &Location) -> Option<&Error> {
+        let mut above = dir.path.ancestors().take_while(|_| !self.0.is_empty());
+        above.find_map(|path| Some(&self.0.get(&dir.at(path).uri())?.1))
+    }
+
+    pub fn first_reason(&self) -> Option<&Error> {
+        self.0.values().next().map(|(_, reason)| reason)
+    }
 }
 
 /// Whether a file's name says which bucket its rows are in.
@@ -131,18 +173,6 @@ pub(super) fn is_bucket(name: &OsStr) -> bool {
         Regex::new(&format!("(?-u){}", writers.join("|"))).expect("the pattern is valid")
     });
     BUCKETED.is_match(name.as_bytes())
-}
-
-/// Refuses if the listing has a [bucket](is_bucket).
-pub fn refuse_bucketed(listing: &Listing) -> Result<()> {
-    match listing.ids().find(|&id| is_bucket(&listing.file(id).name)) {
-        None => Ok(()),
-        Some(id) => Err(Error::refused(format!(
-            "{} belongs to a bucketed table, where a file's name says which rows it has; \
-             rewrite the table with INSERT OVERWRITE instead",
-            listing.location(id)
-        ))),
-    }
 }
 
 /// The newest file of each Kafka partition, from whose name Kafka Connect recovers its offset.

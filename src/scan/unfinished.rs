@@ -100,7 +100,7 @@ fn is_partition(dir: &Location) -> bool {
 }
 
 /// `dir`, and the directories above it up to the table that it is a partition of.
-fn table_dirs(dir: &Location) -> impl Iterator<Item = Location> + use<> {
+pub fn table_dirs(dir: &Location) -> impl Iterator<Item = Location> + use<> {
     std::iter::successors(Some(dir.clone()), |dir| {
         is_partition(dir).then(|| dir.parent())
     })

@@ -110,9 +110,8 @@ fn managed_tables_are_refused_from_above_below_and_within() {
             .write("w/t/snapshot/snapshot-1", "");
         let before = s.tree("");
         for job in [
-            "-path w -a --in-place",
+            "-path w/t -a --in-place",
             "-path w/t/d --in-place",
-            "-path w/a -path w/t --in-place",
             "-path w/*/d -opath out",
             "-path w/t -a -opath out",
             "-path w/a -opath w/t/d",
@@ -121,6 +120,9 @@ fn managed_tables_are_refused_from_above_below_and_within() {
         }
         s.ok("survey w").says(command);
         assert_eq!(s.tree(""), before);
+        let table = s.tree("w/t");
+        s.run("compact w").exits(1).says(command);
+        assert_eq!((s.tree("w/t"), s.ls("w/a").len()), (table, 1));
     }
     let s = with_files(&[
         ("t/metadata/a", "a\n"),
@@ -212,4 +214,41 @@ fn as_root_files_of_a_lower_overlay_are_compacted_by_the_first_run() {
         "mkdir up work m; unshare --mount sh -ec '{script}'"
     ));
     assert_eq!(listed.exits(0).stdout, "bigfile1\n");
+}
+
+#[test]
+fn a_refused_table_does_not_stop_the_others() {
+    for paths in ["w", "w --batch-files 2", "w/acid w/buckets w/delta w/plain"] {
+        let s = Scratch::new();
+        for dir in [
+            "acid/p=1",
+            "buckets/p=1",
+            "delta/p=1",
+            "delta/x/y",
+            "plain/p=1",
+        ] {
+            s.write(format!("w/{dir}/a.log"), "a\n")
+                .write(format!("w/{dir}/b.log"), "b\n");
+        }
+        s.write("w/acid/p=2/delta_0000001_0000001/bucket_00000", "c\n");
+        s.write("w/buckets/p=2/part-0-x_00001.c000", "c\n");
+        s.write("w/delta/_delta_log/0.json", "{}");
+        let refused = || ["w/acid", "w/buckets", "w/delta"].map(|table| s.tree(table));
+        let before = refused();
+        for flags in ["--dry-run", "--quiet"] {
+            let ran = s.run(&format!("compact {paths} {flags}")).exits(1);
+            ran.says("Hive ACID").says("bucketed").says("Delta Lake");
+        }
+        assert_eq!(refused(), before);
+        assert_eq!(s.ls("w/plain/p=1"), ["bigfile1.log"]);
+    }
+}
+
+#[test]
+#[ignore = "needs root and setpriv"]
+fn a_user_who_can_compact_nothing_is_told_so() {
+    let s = with_files(&[("t/a.log", "a\n"), ("t/b.log", "b\n")]);
+    let script = "chmod 777 . t; cp $(which combiner) .
+        setpriv --reuid 65534 --regid 65534 --clear-groups ./combiner compact t --quiet";
+    s.shell(script).exits(1).says("run as their owner");
 }

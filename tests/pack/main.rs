@@ -11,6 +11,7 @@ mod access;
 mod checksums;
 mod compatibility;
 mod crashes;
+mod exchange;
 mod exports;
 mod faults;
 mod flags;

@@ -161,6 +161,7 @@ fn settings(options: &PackOptions, root: &Location, remote: bool) -> Result<Sett
         formats: options.formats.clone(),
         closed_only: disposes,
         thorough: disposes,
+        ignores_ctime: options.in_place,
         unsettled: Default::default(),
         reads_back: disposes || options.rerun().replaces_outputs(),
         reads_from_disk: disposes || options.rerun().replaces_outputs(),
@@ -198,7 +199,10 @@ fn directory_options(
     root: Location,
 ) -> Result<DirectoryOptions> {
     let locate = |dir: &Option<OsString>| dir.as_ref().map(|dir| stores.locate(dir)).transpose();
-    let sources = options.sources().clone();
+    let sources = match options.sources {
+        None if options.in_place && root.in_trash()?.is_some() => Sources::Trash,
+        _ => options.sources().clone(),
+    };
     let is_narrow = |root: &Root| root.is_file() || root.is_glob();
     let has_names = !options.selection.names.is_empty() || roots.iter().any(is_narrow);
     Ok(DirectoryOptions {
@@ -233,6 +237,7 @@ fn directory_options(
             not_bucketed: options.not_bucketed,
             not_managed: options.not_managed,
         },
+        refused: Mutex::default(),
         sources,
         quiet_period: settings.quiet_period,
         memory: settings.memory,

@@ -73,7 +73,7 @@ pub struct PackOptions {
     pub oversize: Oversize,
     /// Formats and compression.
     pub formats: FormatOptions,
-    /// The default is to keep them, and to delete them in place.
+    /// The default is to keep them. In place, it is the trash where there is one, and else deletion.
     pub sources: Option<Sources>,
     /// Where damaged files go, each with its reason. Without it they stay, and fail again.
     pub error_dir: Option<OsString>,

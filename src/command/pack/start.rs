@@ -6,13 +6,14 @@ use super::planner::Packing;
 use super::sections::sections;
 use crate::command::route::{self, Clock, Routes};
 use crate::destination::NestedLedgers;
-use crate::destination::directory::{Archive, Directory, FromLedger, Preview, check_sources};
+use crate::destination::directory::{Archive, Directory, FromLedger, Preview, Sources};
 use crate::format::Format;
+use crate::outcome::Reason;
 use crate::rewrite::{Estimate, Rewriter};
-use crate::run::{self, Account, Attempt, Destination, Halt, Run, Summary};
+use crate::run::{self, Account, Attempt, Destination, Failure, Halt, Run, Summary};
 use crate::scan::{Index, Listing, Section};
 use crate::storage::Stores;
-use crate::{Control, Error, Result, names, show};
+use crate::{Control, Error, ErrorKind, Result, names, show};
 
 /// Packs the selected files that no earlier run has packed.
 ///
@@ -35,19 +36,25 @@ pub fn pack(options: &PackOptions, stores: &Stores, control: &Control) -> Result
         job.grouper.router = routes.as_ref().map(Routes::router);
         job.directory.router = routes.as_ref().map(Routes::router);
     }
-    // One table's refusal should come before another table is changed.
-    for job in jobs.iter().skip(1) {
-        job.pool.install(|| {
-            let check = |section: &_| check_sources(&job.directory, &scan(job, section)?);
-            sections(job)?.iter().try_for_each(check)
-        })?;
-    }
     let mut summary = Summary {
         dry_run: options.dry_run,
         ..Summary::default()
     };
+    let is_one_of_several = jobs.len() > 1;
     for job in jobs {
-        job.pool.install(|| run_job(&job, &mut summary))?;
+        let ran = job.pool.install(|| run_job(&job, &mut summary));
+        let refused = std::mem::take(&mut *job.directory.refused.lock().unwrap());
+        match ran {
+            Err(error) if is_one_of_several && error.is(ErrorKind::Refused) => {
+                (summary.refused).push(Failure::new(&job.directory.root, error));
+            }
+            Err(error) => return Err(error),
+            Ok(()) => {
+                let refused = refused.0.into_values();
+                (summary.refused)
+                    .extend(refused.map(|(table, reason)| Failure::new(table, reason)));
+            }
+        }
     }
     Ok(summary)
 }
@@ -92,12 +99,25 @@ fn run_job(job: &Job, summary: &mut Summary) -> Result<()> {
             run::prepare(&mut Packing::new(job), &mut directory, account).map(drop)
         })?;
     }
+    let before = (summary.outputs.len(), foreign_files(summary));
     for section in &sections {
         with_listing(job, &mut ledgers, section, |directory, listing| {
             run_listing(job, directory, listing, summary)
         })?;
     }
+    summary.trashed |= job.directory.sources == Sources::Trash && summary.disposed > 0;
+    if summary.outputs.len() == before.0 && foreign_files(summary) > before.1 {
+        let cause = "nothing was compacted, since new files could not be given the owner and group \
+                     of the small ones; run as their owner";
+        (summary.refused).push(Failure::new(&job.directory.root, cause));
+    }
     job.engine.lock().unwrap().close()
+}
+
+fn foreign_files(summary: &Summary) -> u64 {
+    let mut skips = summary.skipped.iter();
+    let foreign = skips.find(|skipped| skipped.cause == Some(Reason::ForeignOwner));
+    foreign.map_or(0, |skipped| skipped.files)
 }
 
 fn scan(job: &Job, section: &Option<Section>) -> Result<Listing> {

@@ -28,13 +28,17 @@ use crate::scan::protected::{self, Protected};
 use crate::{Error, Result, names};
 
 const COMMIT_SOURCES: usize = 50_000;
-/// Compaction in place needs little more spare space than one commit's bytes.
-const BATCHING: Batching = Batching::UpTo {
-    bytes: 512 << 20,
-    sources: COMMIT_SOURCES,
-    changes: 2000,
-    age: Duration::from_secs(30),
-};
+
+/// Compaction in place needs little more spare space than one commit's bytes. But each commit
+/// links to all the `neighbours` of its sources, so it grows with them.
+fn batching(neighbours: usize) -> Batching {
+    Batching::UpTo {
+        bytes: (512 << 20).max(neighbours as u64 * (16 << 10)),
+        sources: COMMIT_SOURCES.max(neighbours / 4),
+        changes: 2000.max(neighbours / 100),
+        age: Duration::from_secs(30.max(neighbours as u64 / 5000)),
+    }
+}
 
 pub struct Directory<'a, 'l> {
     pub(super) scope: Scope<'a>,
@@ -255,13 +259,14 @@ impl Destination for Directory<'_, '_> {
             .iter()
             .try_for_each(|root| self.ledgers.recover_above(&root.base))?;
         set_aside::recover_owners(scope, self.ledgers)?;
-        refusals::check_sources(options, scope.listing)?;
+        refusals::check_sources(options, scope.listing, &mut options.refused.lock().unwrap())?;
         if self.ledgers.recovered
             || (!self.ledgers.is_read_only() && set_aside::put_back(scope, self.ledgers)?)
         {
             return Err(Halt::Stale);
         }
         self.revisions = self.ledgers.revisions()?;
+        select::leave_out_refused(scope, account);
         self.read_history(account)?;
         self.check_current()?;
         if options.follows_rotation {
@@ -380,10 +385,13 @@ impl Destination for Directory<'_, '_> {
     }
 
     fn batching(&self) -> Batching {
-        if self.replaced.is_some() {
-            Batching::Whole
-        } else {
-            BATCHING
+        let dirs = self.scope.listing.files.chunk_by(|a, b| a.dir == b.dir);
+        match self.replaced {
+            Some(_) => Batching::Whole,
+            None if self.scope.options.is_in_place() => {
+                batching(dirs.map(<[_]>::len).max().unwrap_or(0))
+            }
+            None => batching(0),
         }
     }
 
@@ -407,7 +415,11 @@ impl Destination for Directory<'_, '_> {
             whole.retain(|&(file, _)| scope.disposes_of(file));
             going.extend(whole.iter().map(|&(file, _)| file));
             let claims = claims.of_sources(&whole, Role::Member)?;
-            swaps.push(Swap { outputs, claims });
+            swaps.push(Swap {
+                outputs,
+                claims,
+                is_in_place: options.is_in_place(),
+            });
         }
         if let Some(earlier) = &self.replaced {
             let mut all = Swap::default();

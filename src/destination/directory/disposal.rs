@@ -187,7 +187,12 @@ impl<'a> Claims<'a> {
         dirs.sort_unstable();
         dirs.dedup();
         let dirs = dirs.iter().map(|&dir| &listing.dirs[dir as usize].location);
-        summary.changed_dirs.extend(dirs.map(ToString::to_string));
+        for dir in dirs.map(ToString::to_string) {
+            if let Some(obstacle) = &result.obstacle {
+                (summary.swapped_file_by_file).insert(dir.clone(), obstacle.to_string());
+            }
+            summary.changed_dirs.insert(dir);
+        }
         for (number, outcome) in &result.failures {
             if let Some(file) = self.files[*number] {
                 account.record(file, outcome.clone());

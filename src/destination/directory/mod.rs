@@ -32,5 +32,4 @@ pub use destination::Directory;
 pub use options::{DirectoryOptions, OutputNames, Rerun, Scope, Sources};
 pub use preview::Preview;
 pub use recall::FromLedger;
-pub use refusals::check_sources;
 pub use reject::leave_reason;

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use crate::destination::commit::Disposal;
 use crate::ledger::Purpose;
 use crate::plan::Router;
+use crate::scan::tables::RefusedTables;
 use crate::scan::{Dir, FileId, Index, Listing, Root, protected};
 use crate::storage::{FileKind, Location, Stores};
 use crate::{Control, Error, Result, names};
@@ -86,6 +88,9 @@ pub struct DirectoryOptions {
     /// Each output is to equal its source, whatever that was merged from.
     pub replaces_copies: bool,
     pub protection: protected::Intent,
+    /// The tables met so far that a compaction leaves out. One listing may hold a table's marker,
+    /// and a later one its files.
+    pub refused: Mutex<RefusedTables>,
     /// As in [`Settings`](crate::rewrite::Settings).
     pub quiet_period: Duration,
     pub memory: u64,

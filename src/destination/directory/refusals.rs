@@ -8,10 +8,16 @@ use super::output_dirs::OutputDirs;
 use super::recognise::outputs_of_others;
 use crate::destination::commit::NestedLedgers;
 use crate::plan::Group;
-use crate::scan::{Listing, tables};
+use crate::scan::Listing;
+use crate::scan::tables::RefusedTables;
 use crate::{Error, Result, names, show};
 
-pub fn check_sources(options: &DirectoryOptions, listing: &Listing) -> Result<()> {
+/// A compaction goes on without the `refused` tables below its root, and adds to them.
+pub fn check_sources(
+    options: &DirectoryOptions,
+    listing: &Listing,
+    refused: &mut RefusedTables,
+) -> Result<()> {
     let bases = || options.roots.iter().map(|root| &root.base);
     // A glob reaches a table's files without listing the table.
     let by_glob = options.roots.iter().any(|root| root.is_glob());
@@ -20,9 +26,16 @@ pub fn check_sources(options: &DirectoryOptions, listing: &Listing) -> Result<()
         .iter()
         .filter(|_| by_glob)
         .map(|dir| &dir.location);
-    tables::refuse_managed(bases().chain([&options.root]).chain(reached), listing)?;
+    refused.add_managed(bases().chain([&options.root]).chain(reached), listing)?;
     if options.disposes() {
-        tables::refuse_bucketed(listing)?;
+        refused.add_bucketed(listing);
+    }
+    let reason = match options.is_in_place() {
+        true => refused.reason_for(&options.root),
+        false => refused.first_reason(),
+    };
+    if let Some(reason) = reason {
+        return Err(reason.clone());
     }
 
     let sources_stay = matches!(options.sources, Sources::Keep | Sources::Rename(_));

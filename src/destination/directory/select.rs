@@ -14,7 +14,7 @@ use crate::outcome::{Outcome, Reason};
 use crate::plan::{Group, Item};
 use crate::run::Account;
 use crate::scan::protected::Protected;
-use crate::scan::{FileId, tables};
+use crate::scan::{Dir, FileId, tables};
 use crate::storage::{DirEntry, FileKind, Location};
 use crate::{Error, ErrorKind, Result, names};
 
@@ -23,6 +23,18 @@ const UNCLEAR_OVERLAP: &str = "another job merged it from files of which some ar
     to take everything";
 const PART_IN_CONTAINER: &str = "its start was packed under another --format, and a container \
     takes only whole files; give that --format again, or another -opath";
+
+pub fn leave_out_refused(scope: Scope, account: &mut Account) {
+    let (listing, refused) = (scope.listing, scope.options.refused.lock().unwrap());
+    let is_refused = |dir: &Dir| refused.reason_for(&dir.location).is_some();
+    let is_refused = Vec::from_iter(listing.dirs.iter().map(is_refused));
+    for file in listing
+        .ids()
+        .filter(|&file| is_refused[listing.file(file).dir as usize])
+    {
+        account.skip(file, Reason::RefusedTable);
+    }
+}
 
 /// Leaves out the files that are no sources, or that are not ours to take.
 pub fn leave_out(

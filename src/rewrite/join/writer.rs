@@ -90,7 +90,10 @@ impl<'a> Writer<'a> {
     /// A source in the version that is to be read.
     pub(super) fn file_ref(&self, file: FileId) -> FileRef<'a> {
         let listed = self.listing.file_ref(file);
-        let version = *self.put_back.get(&file).unwrap_or(&listed.version);
+        let mut version = *self.put_back.get(&file).unwrap_or(&listed.version);
+        if self.settings.ignores_ctime {
+            version.ctime = 0;
+        }
         FileRef { version, ..listed }
     }
 

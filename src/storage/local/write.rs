@@ -1,14 +1,15 @@
 //! Writing files.
 
-use std::fs::{File, FileTimes, OpenOptions, Permissions};
+use std::fs::{DirBuilder, File, FileTimes, OpenOptions, Permissions};
 use std::io::{self, IoSlice, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use bytes::Bytes;
 
 use super::direct::DirectWriter;
+use super::list::open_dir;
 use super::{failed, sys};
 use crate::Result;
 use crate::storage::buffer::PAGE;
@@ -87,6 +88,15 @@ impl Sink for NewFile {
         }
         Ok(())
     }
+}
+
+pub fn create_dir_like(path: &Path, model: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).create(path)?;
+    let (dir, model) = (open_dir(path)?, open_dir(model)?);
+    let wanted = model.metadata()?;
+    fchown(&dir, Some(wanted.uid()), Some(wanted.gid()))?;
+    sys::copy_extended_attributes(&model, &dir)?;
+    dir.set_permissions(wanted.permissions())
 }
 
 pub fn set_attributes(file: &File, attributes: &Attributes) -> io::Result<()> {
