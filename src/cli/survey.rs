@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use clap::Args;
-use combiner::{Result, SmallBelow, Stores, Survey, SurveyOptions, show};
+use combiner::{HotSpot, Result, SmallBelow, Stores, Survey, SurveyOptions, show};
 use indicatif::HumanCount;
 use serde::Serialize;
 
@@ -25,7 +25,7 @@ pub struct SurveyArgs {
     /// Files under this size or share of -size are small
     #[arg(long, value_name = "SIZE", value_parser = values::small_below, default_value = "75%")]
     small_below: SmallBelow,
-    /// How many directories to show
+    /// How many tables and directories to show
     #[arg(long, value_name = "N", default_value = "10")]
     top: usize,
     #[command(flatten)]
@@ -116,22 +116,17 @@ fn write_report(
             format!("{:>10} {count:>11}  {bar}", label.replace(".0", "")).trim_end()
         )?;
     }
+    if survey.tables.len() > 1 && survey.tables.len() < survey.directories.len() {
+        write_ranking(out, "table", &survey.tables, top)?;
+    }
+    if !survey.directories.is_empty() {
+        write_ranking(out, "directory", &survey.directories, top)?;
+    }
+    for refused in &survey.refused {
+        writeln!(out, "\nRefused: {}.", refused.error)?;
+    }
     if survey.directories.is_empty() {
         return writeln!(out, "\nCompaction would save no files.");
-    }
-    writeln!(
-        out,
-        "\n{:>10} {:>11} {:>10}  directory",
-        "files", "would save", "size"
-    )?;
-    for spot in survey.directories.iter().take(top) {
-        let [files, saved] = [spot.files, spot.files_saved].map(|n| HumanCount(n).to_string());
-        writeln!(
-            out,
-            "{files:>10} {saved:>11} {:>10}  {}",
-            show::size(spot.bytes),
-            spot.path
-        )?;
     }
     writeln!(
         out,
@@ -144,4 +139,18 @@ fn write_report(
     command
         .iter()
         .try_for_each(|command| writeln!(out, "  {command}"))
+}
+
+fn write_ranking(out: &mut dyn Write, what: &str, spots: &[HotSpot], top: usize) -> io::Result<()> {
+    writeln!(
+        out,
+        "\n{:>10} {:>11} {:>10}  {what}",
+        "files", "would save", "size"
+    )?;
+    for spot in spots.iter().take(top) {
+        let [files, saved] = [spot.files, spot.files_saved].map(|n| HumanCount(n).to_string());
+        let size = show::size(spot.bytes);
+        writeln!(out, "{files:>10} {saved:>11} {size:>10}  {}", spot.path)?;
+    }
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! Finding where the small files are, from listings and the first bytes of a few files.
 
+use std::collections::HashMap;
+
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -7,9 +9,11 @@ use crate::command::pack::IN_PLACE_CAP;
 use crate::format::{Name, Reading};
 use crate::plan::{self, Group, Grouper, Item, Layout};
 use crate::scan::protected::{self, Protected};
-use crate::scan::{self, Filter, Listing, Root, tables};
+use crate::scan::tables::RefusedTables;
+use crate::scan::{self, Filter, Listing, Root, table_dir};
+use crate::storage::Location;
 use crate::{Control, Error, ErrorKind, Failure, Result, Selection, SmallBelow, Stores};
-use crate::{FormatOptions, format, threads};
+use crate::{FormatOptions, format, show, threads};
 
 /// The histogram's classes end at 1 KB, 4 KB, 16 KB, and so on; the last has no end.
 const CLASSES: u32 = 12;
@@ -50,6 +54,10 @@ pub struct Survey {
     pub histogram: Vec<Bucket>,
     /// The directories where files would be saved, the worst first.
     pub directories: Vec<HotSpot>,
+    /// The same by table: a directory, with the `key=value` directories below it.
+    pub tables: Vec<HotSpot>,
+    /// The tables that compaction would leave out, each with the reason. They count for no savings.
+    pub refused: Vec<Failure>,
     /// Why compaction would be refused here, if it would.
     pub refusal: Option<String>,
     /// Directories that could not be listed.
@@ -68,7 +76,7 @@ pub struct Bucket {
     pub files: u64,
 }
 
-/// One directory.
+/// One directory or table.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct HotSpot {
@@ -102,11 +110,10 @@ pub fn survey(options: &SurveyOptions, stores: &Stores, control: &Control) -> Re
         .next()
         .map(|base| base.storage.block_size(&base.path));
     let cap = (options.size.or(block.transpose()?.flatten())).unwrap_or(IN_PLACE_CAP);
-    let mut refused = tables::RefusedTables::default();
+    let mut refused = RefusedTables::default();
     refused.add_bucketed(&listing);
-    let refusal = refused
-        .add_managed(bases(), &listing)
-        .and_then(|()| refused.first_reason().cloned().map_or(Ok(()), Err));
+    refused.add_managed(bases(), &listing)?;
+    let refusal = bases().find_map(|base| refused.reason_for(base));
     let unlisted = listing
         .unlisted
         .iter()
@@ -117,10 +124,11 @@ pub fn survey(options: &SurveyOptions, stores: &Stores, control: &Control) -> Re
         files: listing.files.len() as u64,
         bytes: listing.files.iter().map(|file| file.version.size).sum(),
         histogram: histogram(&listing),
-        refusal: match refusal {
-            Err(error) if !error.is(ErrorKind::Refused) => return Err(error),
-            refusal => refusal.err().map(|error| error.to_string()),
-        },
+        refused: refused
+            .failures()
+            .map(|(table, reason)| Failure::new(table, reason))
+            .collect(),
+        refusal: refusal.map(ToString::to_string),
         unlisted: unlisted.collect(),
         ..Survey::default()
     };
@@ -131,6 +139,7 @@ pub fn survey(options: &SurveyOptions, stores: &Stores, control: &Control) -> Re
     pool.install(|| {
         reckon(
             &listing,
+            &refused,
             &protected::find(&roots, &listing, intent)?,
             &mut survey,
         )
@@ -153,7 +162,12 @@ fn histogram(listing: &Listing) -> Vec<Bucket> {
     buckets
 }
 
-fn reckon(listing: &Listing, protected: &Protected, survey: &mut Survey) -> Result<()> {
+fn reckon(
+    listing: &Listing,
+    refused: &RefusedTables,
+    protected: &Protected,
+    survey: &mut Survey,
+) -> Result<()> {
     let mut dirs = vec![HotSpot::default(); listing.dirs.len()];
     for file in &listing.files {
         dirs[file.dir as usize].files += 1;
@@ -171,7 +185,8 @@ fn reckon(listing: &Listing, protected: &Protected, survey: &mut Survey) -> Resu
     let guess = |id| format::guess(&listing.file(id).name, &FormatOptions::default());
     let items = small.filter(is_data).map(|id| (Item::whole(id), guess(id)));
     let (mut groups, _) = Grouper::new(Layout::KeepDirs, None, true)?.group(listing, items, false);
-    groups.retain(|group| group.items.len() > 1);
+    let dir_of = |group: &Group| &listing.dir_of(group.items[0].file).location;
+    groups.retain(|group| group.items.len() > 1 && refused.reason_for(dir_of(group)).is_none());
     let obstacles = groups
         .par_iter()
         .map(|group| obstacle(group, listing, protected));
@@ -191,17 +206,29 @@ fn reckon(listing: &Listing, protected: &Protected, survey: &mut Survey) -> Resu
         survey.files_saved += saved;
         survey.objects_saved += saved + (blocks as u64).saturating_sub(outputs);
     }
-    let hot = dirs
-        .into_iter()
-        .zip(&listing.dirs)
-        .filter(|(spot, _)| spot.files_saved > 0);
-    let named = hot.map(|(spot, dir)| HotSpot {
-        path: dir.location.to_string(),
-        ..spot
-    });
-    survey.directories = named.collect();
-    (survey.directories).sort_by(|a, b| (b.files_saved, &a.path).cmp(&(a.files_saved, &b.path)));
+    let places = || listing.dirs.iter().map(|dir| &dir.location);
+    survey.directories = ranked(places().cloned().zip(&dirs));
+    survey.tables = ranked(places().map(table_dir).zip(&dirs));
     Ok(())
+}
+
+/// The totals of each place where files would be saved, the worst first.
+fn ranked<'a>(parts: impl Iterator<Item = (Location, &'a HotSpot)>) -> Vec<HotSpot> {
+    let mut totals = HashMap::<_, HotSpot>::new();
+    for (place, part) in parts {
+        let total = totals.entry(place.uri()).or_default();
+        total.files += part.files;
+        total.bytes += part.bytes;
+        total.files_saved += part.files_saved;
+    }
+    let hot = totals.into_iter().filter(|(_, spot)| spot.files_saved > 0);
+    let named = |(uri, spot)| HotSpot {
+        path: show::name(uri),
+        ..spot
+    };
+    let mut ranked: Vec<_> = hot.map(named).collect();
+    ranked.sort_by(|a, b| (b.files_saved, &a.path).cmp(&(a.files_saved, &b.path)));
+    ranked
 }
 
 /// Why a group would not be compacted: [`Refused`](ErrorKind::Refused) if its files would be

@@ -21,5 +21,5 @@ pub use index::Index;
 pub use listing::{Dir, File, FileId, Listing, Selected};
 pub use roots::Root;
 pub use section::{Section, count};
-pub use unfinished::{job_dirs, table_dirs};
+pub use unfinished::{job_dirs, table_dir};
 pub use walk::scan;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{FileId, Listing, table_dirs};
+use super::{FileId, Listing, table_dir};
 use crate::storage::{FileKind, Location};
 use crate::{Error, ErrorKind, Result};
 
@@ -83,12 +83,12 @@ fn identify(marker: &Location) -> Result<Option<(&'static str, &'static str)>> {
 
 /// The tables that must be left alone, by URI, each with the reason.
 #[derive(Default)]
-pub struct RefusedTables(pub BTreeMap<OsString, (Location, Error)>);
+pub struct RefusedTables(BTreeMap<OsString, (Location, Error)>);
 
 impl RefusedTables {
     /// What is found in one partition holds for the whole table.
     fn add(&mut self, dir: &Location, reason: impl FnOnce() -> String) {
-        let table = table_dirs(dir).last().unwrap_or_else(|| dir.clone());
+        let table = table_dir(dir);
         let refusal = || Error::refused(reason());
         self.0
             .entry(table.uri())
@@ -150,6 +150,10 @@ impl RefusedTables {
     pub fn reason_for(&self, dir: &Location) -> Option<&Error> {
         let mut above = dir.path.ancestors().take_while(|_| !self.0.is_empty());
         above.find_map(|path| Some(&self.0.get(&dir.at(path).uri())?.1))
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &(Location, Error)> {
+        self.0.values()
     }
 
     pub fn first_reason(&self) -> Option<&Error> {

@@ -100,10 +100,15 @@ fn is_partition(dir: &Location) -> bool {
 }
 
 /// `dir`, and the directories above it up to the table that it is a partition of.
-pub fn table_dirs(dir: &Location) -> impl Iterator<Item = Location> + use<> {
+fn table_dirs(dir: &Location) -> impl Iterator<Item = Location> + use<> {
     std::iter::successors(Some(dir.clone()), |dir| {
         is_partition(dir).then(|| dir.parent())
     })
+}
+
+/// The table that `dir` is a partition of, or else `dir`.
+pub fn table_dir(dir: &Location) -> Location {
+    table_dirs(dir).last().unwrap_or_else(|| dir.clone())
 }
 
 /// `dir`, and the directories above it in which a job that writes it would leave its signs.

@@ -252,3 +252,23 @@ fn a_user_who_can_compact_nothing_is_told_so() {
         setpriv --reuid 65534 --regid 65534 --clear-groups ./combiner compact t --quiet";
     s.shell(script).exits(1).says("run as their owner");
 }
+
+#[test]
+fn a_survey_ranks_tables_and_counts_nothing_for_a_refused_one() {
+    let s = with_files(&[("w/delta/_delta_log/0.json", "{}")]);
+    for (dir, files) in [("one/p=1", 4), ("two/p=1", 3), ("two/p=2", 3), ("delta", 9)] {
+        for file in 0..files {
+            s.write(format!("w/{dir}/f{file}.log"), "row\n");
+        }
+    }
+    s.ok("survey w")
+        .says("  table\n")
+        .says("Delta Lake")
+        .says("--in-place");
+    let survey = s.ok("survey w --json").json();
+    let saved = |spot: &serde_json::Value| spot["files_saved"].as_u64().unwrap();
+    let tables = survey["tables"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(tables.iter().map(saved)), [4, 3]);
+    assert!(tables[0]["path"].as_str().unwrap().ends_with("w/two"));
+    assert_eq!(saved(&survey), 7);
+}

@@ -50,7 +50,7 @@ pub fn pack(options: &PackOptions, stores: &Stores, control: &Control) -> Result
             }
             Err(error) => return Err(error),
             Ok(()) => {
-                let refused = refused.0.into_values();
+                let refused = refused.failures();
                 (summary.refused)
                     .extend(refused.map(|(table, reason)| Failure::new(table, reason)));
             }

@@ -15,7 +15,7 @@ use super::lock::LockedLedger;
 use super::stand_in::{Contents, StandIn, id_of, remove_if_same};
 use super::transaction::Swapped;
 use crate::outcome::{Outcome, Reason};
-use crate::scan::table_dirs;
+use crate::scan::table_dir;
 use crate::storage::Location;
 use crate::{Error, ErrorKind, Result, names};
 
@@ -134,9 +134,12 @@ impl<'l, 'a> DirSwaps<'l, 'a> {
     /// Where to hide the stand-in, the best first. DuckDB's globs enter hidden directories, so it
     /// should lie outside the table, or else deeper than the table's files.
     fn hiding_places(&self) -> Vec<Location> {
-        let tables = [&self.ledger.root, &self.dir].map(|dir| table_dirs(dir).last());
-        let inner = tables.into_iter().flatten().chain([self.dir.clone()]);
-        let mut places: Vec<_> = inner.map(|dir| dir.parent()).collect();
+        let inner = [
+            table_dir(&self.ledger.root),
+            table_dir(&self.dir),
+            self.dir.clone(),
+        ];
+        let mut places = Vec::from(inner.map(|dir| dir.parent()));
         places.dedup_by(|a, b| a.path == b.path);
         places
     }
