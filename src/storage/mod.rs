@@ -112,8 +112,8 @@ pub trait Storage: Send + Sync {
         Err(cannot_exchange())
     }
 
-    /// Creates the directory `dir` with the owner, group, mode and ACLs of `model`.
-    fn create_dir_like(&self, _dir: &Path, _model: &Path) -> Result<()> {
+    /// Gives the directory `dir` the owner, group, mode and ACLs of `model`, creating it if need be.
+    fn make_dir_like(&self, _dir: &Path, _model: &Path) -> Result<()> {
         Err(cannot_exchange())
     }
 

@@ -140,7 +140,7 @@ fn a_table_with_a_stand_in_can_be_copied_and_moved() {
 
 #[test]
 fn a_stand_in_is_enough_if_the_hidden_files_are_removed() {
-    for cleaning in ["rm -r .cmb-*.swap", "rm .cmb-*.swap/dir/large.log"] {
+    for cleaning in ["rm -r .cmb-*.swap", "rm .cmb-*.swap/own/dir/large.log"] {
         let s = table();
         crash_behind_stand_in(&s, "t");
         s.shell(cleaning).exits(0);
@@ -185,4 +185,151 @@ fn a_directory_with_a_subdirectory_is_swapped_file_by_file_and_named() {
         .says("Swapped file by file")
         .says("t/sub");
     assert_eq!(s.lines("t"), ["a", "b", "c"]);
+}
+
+/// Runs a job in which `script` runs just before exchange number `at`, and which dies after it.
+fn crash_after_exchange(s: &Arc<Scratch>, at: usize, script: &'static str) {
+    let (exchanges, writer) = (AtomicUsize::new(0), s.clone());
+    let stores = intercepted(Stores::default(), move |operation, _| {
+        if exchanges.load(SeqCst) >= at {
+            return Verdict::Fail;
+        }
+        if operation == "exchange" && exchanges.fetch_add(1, SeqCst) + 1 == at {
+            writer.shell(script).exits(0);
+        }
+        Verdict::Pass
+    });
+    compact(s, "t", &stores).unwrap_err();
+}
+
+#[test]
+fn a_rename_just_before_an_exchange_and_a_crash_is_not_doubled() {
+    for at in [1, 2] {
+        let s = table();
+        crash_after_exchange(&s, at, "mv t/p=1/large.log t/p=1/moved.log");
+        s.ok("compact t -size 4b");
+        assert_eq!(s.lines("t"), ROWS);
+        assert!(s.path("t/p=1/moved.log").exists());
+    }
+}
+
+#[test]
+fn a_file_that_is_renamed_between_two_recoveries_is_not_doubled() {
+    for at in (0..).step_by(2) {
+        let (s, (stores, calls)) = (table(), Fault::Crash.at(at));
+        crash_behind_stand_in(&s, "t");
+        s.write("t/p=1/new.txt", "y\n");
+        let _ = compact(&s, "t", &stores);
+        s.shell("mv t/p=1/new.txt t/p=1/renamed.txt").exits(0);
+        s.ok("compact t -size 4b");
+        assert_eq!(s.lines("t"), [&ROWS[..], &["y"]].concat(), "at call {at}");
+        if calls.load(SeqCst) <= at {
+            break;
+        }
+    }
+}
+
+#[test]
+fn an_output_that_has_grown_in_the_stand_in_is_not_rolled_back() {
+    let s = table();
+    crash_after_exchange(&s, 1, "echo grown >> t/p=1/a.log");
+    s.append("t/p=1/bigfile1.log", "appended\n");
+    s.run("compact t -size 4b").exits(1);
+    let lines = s.lines("t");
+    assert!(
+        ["appended", "grown"]
+            .iter()
+            .all(|row| lines.iter().any(|line| line == row))
+    );
+}
+
+#[test]
+fn a_subpartition_that_both_directories_get_keeps_its_name() {
+    let s = table();
+    crash_after_exchange(&s, 1, "mkdir t/p=1/h=5; echo e > t/p=1/h=5/e.log");
+    s.write("t/p=1/h=5/f.txt", "f\n");
+    s.ok("compact t -size 4b");
+    assert_eq!(s.ls("t/p=1/h=5"), ["e.log", "f.txt"]);
+}
+
+#[test]
+fn a_partition_that_is_closed_after_a_crash_stays_closed() {
+    let s = table();
+    crash_behind_stand_in(&s, "t");
+    let script = "chmod 700 t/p=1; combiner compact t -q -size 4b; stat -c %a t/p=1";
+    assert_eq!(s.shell(script).exits(0).stdout, "700\n");
+}
+
+#[test]
+fn the_stand_in_for_a_dated_directory_lies_outside_its_table() {
+    let s = table();
+    s.shell("mkdir t/2027; mv t/p=1 t/2027/01; ln -s 2027/01 t/p=1")
+        .exits(0);
+    crash_behind_stand_in(&s, "t/2027/01");
+    assert_eq!(s.shell("find t -name '*.swap'").stdout, "");
+}
+
+#[test]
+#[ignore = "needs root and setpriv"]
+fn a_table_whose_parent_is_closed_is_still_swapped_at_one_stroke() {
+    let s = table();
+    let script = "chmod 755 .; chown -R 65534:65534 t; cp $(which combiner) .
+        setpriv --reuid 65534 --regid 65534 --clear-groups ./combiner compact t --json";
+    let summary = s.shell(script).exits(0).json();
+    assert_eq!(summary["swapped_file_by_file"], serde_json::json!({}));
+    assert_eq!(
+        (s.lines("t"), s.ls("t/p=1").len()),
+        (ROWS.map(String::from).into(), 2)
+    );
+    assert_eq!(s.ls_all("t"), [".combiner", "p=1", "p=2"]);
+}
+
+/// Renames or adds a file that stays, and keeps the `rows` that the table should have.
+fn meddle(s: &Scratch, rng: &mut fastrand::Rng, rows: &mut Vec<String>) {
+    let name = format!("t/p=1/{}.x{}", rng.u32(..), rng.alphabetic());
+    let mut staying = s.ls("t/p=1");
+    staying.retain(|name| name.contains(".x") || name == "large.log");
+    match rng.choice(staying).filter(|_| rng.u8(..3) > 0) {
+        Some(old) => std::fs::rename(s.path("t/p=1").join(old), s.path(name)).unwrap(),
+        None => drop(s.write(
+            name,
+            format!("{}\n", rows.push_mut(format!("row {}", rows.len()))),
+        )),
+    }
+}
+
+#[test]
+fn no_mix_of_writers_and_kills_loses_or_doubles_a_row() {
+    for seed in 0..100 {
+        let s = table();
+        let state = Arc::new(Mutex::new((
+            fastrand::Rng::with_seed(seed),
+            ROWS.map(String::from).to_vec(),
+        )));
+        for _ in 0..3 {
+            let (writer, shared, is_dead) = (s.clone(), state.clone(), Mutex::new(false));
+            let stores = intercepted(Stores::default(), move |operation, _| {
+                let ((rng, rows), is_dead) =
+                    (&mut *shared.lock().unwrap(), &mut *is_dead.lock().unwrap());
+                if !*is_dead && ["exchange", "link", "remove", "replace"].contains(&operation) {
+                    if rng.u8(..if operation == "exchange" { 2 } else { 8 }) == 0 {
+                        meddle(&writer, rng, rows);
+                    }
+                    *is_dead = rng.u8(..14) == 0;
+                }
+                if *is_dead {
+                    Verdict::Fail
+                } else {
+                    Verdict::Pass
+                }
+            });
+            let _ = compact(&s, ROOTS[seed as usize % 2], &stores);
+            let (rng, rows) = &mut *state.lock().unwrap();
+            meddle(&s, rng, rows);
+        }
+        s.ok("compact t -size 4b");
+        let rows = &mut state.lock().unwrap().1;
+        rows.sort();
+        assert_eq!(&s.lines("t"), rows, "seed {seed}");
+    }
 }

@@ -177,9 +177,9 @@ impl Storage for Wrapped<Arc<dyn Storage>> {
         call(&self.1, "link", to, || self.0.link(from, to))
     }
 
-    fn create_dir_like(&self, dir: &Path, model: &Path) -> Result<()> {
+    fn make_dir_like(&self, dir: &Path, model: &Path) -> Result<()> {
         call(&self.1, "create_dirs", dir, || {
-            self.0.create_dir_like(dir, model)
+            self.0.make_dir_like(dir, model)
         })
     }
 

@@ -4,18 +4,18 @@
 //! one: a swap's first output loses its hidden name.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
 use super::claims::HeldClaims;
 use super::intent::{Claim, Exchange, Intent, Staged, Swap, SwapResult};
+use super::linkable::Contents;
 use super::lock::LockedLedger;
-use super::stand_in::{Contents, StandIn, id_of, remove_if_same};
+use super::stand_in::{StandIn, id_of, remove_if_same};
 use super::transaction::Swapped;
 use crate::outcome::{Outcome, Reason};
-use crate::scan::table_dir;
 use crate::storage::Location;
 use crate::{Error, ErrorKind, Result, names};
 
@@ -135,8 +135,8 @@ impl<'l, 'a> DirSwaps<'l, 'a> {
     /// should lie outside the table, or else deeper than the table's files.
     fn hiding_places(&self) -> Vec<Location> {
         let inner = [
-            table_dir(&self.ledger.root),
-            table_dir(&self.dir),
+            table_above(&self.ledger.root),
+            table_above(&self.dir),
             self.dir.clone(),
         ];
         let mut places = Vec::from(inner.map(|dir| dir.parent()));
@@ -153,11 +153,14 @@ impl<'l, 'a> DirSwaps<'l, 'a> {
         let mut obstacle = None;
         for place in self.hiding_places() {
             let mut stand_in = self.stand_in_within(&place);
-            match stand_in.build(&links) {
+            match stand_in.build(
+                &links,
+                self.ledger.root.contains(&place) || table_above(&self.dir).contains(&place),
+            ) {
                 Ok(()) => return Ok(Ok(stand_in)),
                 Err(error) => obstacle = Some(error),
             }
-            if stand_in.hidden.parent().exists()? {
+            if stand_in.swap_dir().exists()? {
                 self.stand_in_within(&place).remove()?;
             }
         }
@@ -166,32 +169,33 @@ impl<'l, 'a> DirSwaps<'l, 'a> {
 
     /// The stand-in's files: each one's path in the real directory, its own path, and its id.
     fn links(&self) -> Result<Vec<(PathBuf, PathBuf, u64)>> {
-        let Contents { mut files, subdirs } = Contents::of(&self.dir, &HashSet::new())?;
-        if let Some(subdir) = subdirs.first() {
-            let subdir = self.dir.join(subdir);
-            return Err(Error::unsupported(format!(
-                "it holds the directory {subdir}"
-            )));
-        }
-        let mut links = Vec::new();
+        let contents = Contents::of(&self.dir, &HashSet::new())?;
+        contents.refuse_subdirs(&self.dir)?;
+        let (mut files, mut links) = (contents.files, Vec::new());
         for swap in self.swaps() {
-            // A swap whose source has gone will be rolled back, and should never be seen.
-            let is_there =
-                |claim: &Claim| files.get(Path::new(&claim.name)) == Some(&claim.version.id);
+            // A swap whose source has changed will be rolled back, and should never be seen.
+            let is_there = |claim: &Claim| {
+                let found = files.get(Path::new(&claim.name));
+                found.is_some_and(|now| claim.version.survives_as(now))
+            };
             let is_shown = claims_of(swap).all(is_there);
             for output in &swap.outputs {
                 let (hidden, name) = (PathBuf::from(output.hidden_name()), output.name.spelled());
                 if files.contains_key(Path::new(&name)) {
                     return Err(Error::unsupported("a new file has taken an output's name"));
                 }
-                let id = files.remove(&hidden).filter(|_| is_shown);
-                links.extend(id.map(|id| (hidden, name.into(), id)));
+                let file = files.remove(&hidden).filter(|_| is_shown);
+                links.extend(file.map(|file| (hidden, name.into(), file.id)));
             }
             for claim in claims_of(swap).filter(|_| is_shown) {
                 files.remove(Path::new(&claim.name));
             }
         }
-        links.extend(files.into_iter().map(|(path, id)| (path.clone(), path, id)));
+        links.extend(
+            files
+                .into_iter()
+                .map(|(path, file)| (path.clone(), path, file.id)),
+        );
         Ok(links)
     }
 
@@ -255,7 +259,8 @@ impl<'l, 'a> DirSwaps<'l, 'a> {
         Ok((result, held))
     }
 
-    /// Whether someone has taken an output from the stand-in, or it has a lost source's only copy.
+    /// Whether someone has taken or changed an output in the stand-in, or that has a lost source's
+    /// only copy.
     fn is_past_undoing<'f>(
         &self,
         swap: &Swap,
@@ -266,9 +271,11 @@ impl<'l, 'a> DirSwaps<'l, 'a> {
         let is_lost = stand_in.was_interrupted && failures.any(is_lost);
         for output in &swap.outputs {
             let name = output.name.spelled();
-            if let Some(&id) = stand_in.links.get(Path::new(&name))
-                && (is_lost || id_of(&self.dir.join(&name))? != Some(id))
-            {
+            let Some(&id) = stand_in.links.get(Path::new(&name)) else {
+                continue;
+            };
+            let file = self.dir.join(name);
+            if is_lost || id_of(&file)? != Some(id) || !file.matches(output.size, output.crc32)? {
                 return Ok(true);
             }
         }
@@ -288,7 +295,7 @@ impl<'l, 'a> DirSwaps<'l, 'a> {
         for dir in [self.dir.path.clone()].into_iter().chain(former_dir) {
             for place in dir.ancestors().skip(1) {
                 let mut stand_in = self.stand_in_within(&self.dir.at(place));
-                if stand_in.hidden.parent().exists()? {
+                if stand_in.swap_dir().exists()? {
                     return stand_in.load().map(|()| Some(stand_in));
                 }
             }
@@ -308,7 +315,7 @@ impl<'l, 'a> DirSwaps<'l, 'a> {
         if !(stand_in.is_in_view()? && stand_in.is_real_hidden()?) {
             return self.leave(&stand_in).map(|()| None);
         }
-        stand_in.forget_lost(&self.own_names())?;
+        stand_in.correct_links(&self.own_names())?;
         for swap in self.swaps() {
             let hidden = &stand_in.hidden;
             if !hidden.join(swap.outputs[0].hidden_name()).exists()? {
@@ -332,9 +339,24 @@ impl<'l, 'a> DirSwaps<'l, 'a> {
             "{} has been moved or replaced since a run died in it, and {} has its files of that \
              time; put it back, or remove that once you know that none of them is needed",
             self.dir,
-            stand_in.hidden.parent()
+            stand_in.swap_dir()
         )))
     }
+}
+
+/// The nearest directory, from `dir` up, that is named neither as a partition nor as a date.
+fn table_above(dir: &Location) -> Location {
+    let is_date = |name: &OsStr| {
+        name.as_encoded_bytes()
+            .iter()
+            .all(|b| b.is_ascii_digit() || *b == b'-')
+    };
+    let is_part = |name| names::is_partition(name) || is_date(name);
+    let table = dir
+        .path
+        .ancestors()
+        .find(|path| !path.file_name().is_some_and(is_part));
+    dir.at(table.unwrap_or(&dir.path))
 }
 
 fn claims_of(swap: &Swap) -> impl Iterator<Item = &Claim> {

@@ -3,6 +3,7 @@
 mod claims;
 mod exchange;
 mod intent;
+mod linkable;
 mod lock;
 mod nested;
 mod records;

@@ -11,19 +11,18 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::linkable::Contents;
 use crate::access::make_private;
 use crate::ledger::{PRIVATE, put_json, read_json, to_json};
-use crate::storage::{Attributes, FileKind, Location};
-use crate::{Error, ErrorKind, Result, names};
+use crate::storage::{Attributes, FileKind, Location, Version};
+use crate::{ErrorKind, Result, names};
 
-/// The two entries of a swap directory.
+/// A swap directory has one subdirectory, which holds the hidden directory and the record.
+const INNER: &str = "own";
 const HIDDEN: &str = "dir";
 const RECORD: &str = "links";
 /// How long a stand-in stays whole, for a reader that has opened it and not yet listed it.
 const GRACE: Duration = Duration::from_millis(50);
-
-/// File ids by path below a directory.
-pub type Ids = HashMap<PathBuf, u64>;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
@@ -42,8 +41,12 @@ pub struct StandIn {
     real_id: u64,
     /// `None` until it is complete.
     own_id: Option<u64>,
-    /// What the stand-in had when the two last agreed.
-    pub links: Ids,
+    /// The ids of the files that the stand-in had when the two last agreed.
+    pub links: HashMap<PathBuf, u64>,
+    /// Whether the record lacks some of that.
+    is_unsaved: bool,
+    /// Whether the swap directory can be opened.
+    is_listable: bool,
     left_view: Option<Instant>,
     pub was_interrupted: bool,
 }
@@ -53,10 +56,12 @@ impl StandIn {
     pub fn new(dir: Location, real_id: u64, swap_dir: &Location) -> Self {
         Self {
             dir,
-            hidden: swap_dir.join(HIDDEN),
+            hidden: swap_dir.join(INNER).join(HIDDEN),
             real_id,
             own_id: None,
-            links: Ids::new(),
+            links: HashMap::new(),
+            is_unsaved: false,
+            is_listable: false,
             left_view: None,
             was_interrupted: false,
         }
@@ -74,6 +79,10 @@ impl StandIn {
         let links = record.into_iter().flat_map(|record| record.links);
         self.links = links.map(|Link(path, id)| (path, id)).collect();
         Ok(())
+    }
+
+    pub fn swap_dir(&self) -> Location {
+        self.hidden.parent().parent()
     }
 
     fn record_file(&self) -> Location {
@@ -102,12 +111,18 @@ impl StandIn {
 
     /// Creates it, with each of the `links` from a file of the real directory to a path of its own.
     /// [`Self::unsynced`] must be synced before it is shown.
-    pub fn build(&mut self, links: &[(PathBuf, PathBuf, u64)]) -> Result<()> {
-        let (storage, swap_dir) = (&self.dir.storage, self.hidden.parent());
-        storage.create_dirs(&swap_dir.path)?;
+    pub fn build(&mut self, links: &[(PathBuf, PathBuf, u64)], is_in_table: bool) -> Result<()> {
+        let (storage, swap_dir) = (&self.dir.storage, self.swap_dir());
+        storage.create_dirs(&self.hidden.parent().path)?;
         // It may lie outside the directories that protect the real one.
         make_private(&swap_dir)?;
-        storage.create_dir_like(&self.hidden.path, &self.dir.path)?;
+        if is_in_table {
+            // Not even its owner's `**` can list it then.
+            swap_dir.sync()?;
+            storage.set_attributes(&swap_dir.path, &Attributes::with_mode(0o300))?;
+        }
+        self.is_listable = !is_in_table;
+        storage.make_dir_like(&self.hidden.path, &self.dir.path)?;
         for (from, to, id) in links {
             if link(&self.dir, from, &self.hidden, to)? {
                 self.links.insert(to.clone(), *id);
@@ -119,37 +134,62 @@ impl StandIn {
     }
 
     pub fn unsynced(&self) -> Result<Vec<PathBuf>> {
-        let swap_dir = self.hidden.parent();
-        let mut places = with_ledger(&self.hidden)?;
-        places.extend([self.record_file(), swap_dir.parent(), swap_dir].map(|place| place.path));
+        let (mut places, swap_dir) = (with_ledger(&self.hidden)?, self.swap_dir());
+        places.extend(
+            [self.record_file(), self.hidden.parent(), swap_dir.parent()].map(|at| at.path),
+        );
+        places.extend(self.is_listable.then_some(swap_dir.path));
         Ok(places)
     }
 
     /// Puts it in view, up to date but for the real directory's `left_out` names.
     pub fn show(&mut self, left_out: &HashSet<OsString>) -> Result<()> {
         let (dir, hidden) = (self.dir.clone(), self.hidden.clone());
-        self.catch_up(&dir, self.real_id, &hidden, left_out)?;
+        self.prepare_exchange(self.real_id, left_out)?
+            .refuse_subdirs(&dir)?;
         dir.storage.exchange(&dir.path, &hidden.path)?;
-        self.catch_up(&hidden, self.real_id, &dir, left_out)
+        self.catch_up(&hidden, self.real_id, &dir, left_out)?;
+        self.save(&dir)
     }
 
     /// Puts the real directory back, with all that has happened to the stand-in.
     pub fn withdraw(&mut self) -> Result<()> {
         let (dir, hidden) = (self.dir.clone(), self.hidden.clone());
         let (own_id, nothing) = (self.own_id.unwrap_or_default(), HashSet::new());
-        self.catch_up(&dir, own_id, &hidden, &nothing)?;
+        self.prepare_exchange(own_id, &nothing)?;
         dir.storage.exchange(&dir.path, &hidden.path)?;
         self.left_view = Some(Instant::now());
-        let contents = Contents::of_dir_with_id(&hidden, own_id, &nothing)?;
-        self.repeat_removals(&contents.files, &dir, &nothing)?;
-        self.move_arrivals(contents).map(drop)
+        let contents = self.catch_up(&hidden, own_id, &dir, &nothing)?;
+        self.move_arrivals(contents)?;
+        self.save(&dir)
     }
 
-    /// Takes the files that the hidden directory has lost for new ones, so that they return to it.
-    pub fn forget_lost(&mut self, left_out: &HashSet<OsString>) -> Result<()> {
-        let files = Contents::of(&self.hidden, left_out)?.files;
-        let ids: HashSet<_> = files.into_values().collect();
+    /// Makes the hidden directory like the one in view, which has the id `in_view`. No sync comes
+    /// after the last look, since what a writer does from then on is out of view for a moment.
+    fn prepare_exchange(&mut self, in_view: u64, left_out: &HashSet<OsString>) -> Result<Contents> {
+        let (dir, hidden) = (self.dir.clone(), self.hidden.clone());
+        self.catch_up(&dir, in_view, &hidden, left_out)?;
+        self.save(&hidden)?;
+        dir.storage.make_dir_like(&hidden.path, &dir.path)?;
+        self.catch_up(&dir, in_view, &hidden, left_out)
+    }
+
+    /// Corrects an interrupted run's record while the stand-in is in view.
+    pub fn correct_links(&mut self, left_out: &HashSet<OsString>) -> Result<()> {
+        let hidden = Contents::of(&self.hidden, left_out)?;
+        let shown = Contents::of(&self.dir, left_out)?;
+        // A file that the hidden directory has lost counts as new, so that it returns there.
+        let ids = hidden.ids();
         (self.links).retain(|path, id| ids.contains(id) || left_out.contains(path.as_os_str()));
+        // One that both have was linked, even if that was not saved.
+        let mut unsaved = shown.ids();
+        for (_, id) in self.links.iter().filter(|&(path, &id)| shown.has(path, id)) {
+            unsaved.remove(id);
+        }
+        let files = hidden.files.into_iter().map(|(path, file)| (path, file.id));
+        self.links
+            .extend(files.filter(|(_, id)| unsaved.contains(id)));
+        self.is_unsaved = true;
         Ok(())
     }
 
@@ -160,84 +200,112 @@ impl StandIn {
         from_id: u64,
         to: &Location,
         left_out: &HashSet<OsString>,
-    ) -> Result<()> {
-        let files = Contents::of_dir_with_id(from, from_id, left_out)?.files;
-        let mut has_changed = self.repeat_removals(&files, to, left_out)?;
-        for (path, id) in files {
-            if self.links.get(&path) == Some(&id) {
+    ) -> Result<Contents> {
+        let contents = Contents::of_dir_with_id(from, from_id, left_out)?;
+        let is_removed = |path: &PathBuf, id: &mut u64| {
+            !contents.has(path, *id) && !left_out.contains(path.as_os_str())
+        };
+        let mut removed = HashSet::new();
+        for (path, id) in self.links.extract_if(is_removed) {
+            self.is_unsaved = true;
+            remove_if_same(&to.join(path), id)?;
+            removed.insert(id);
+        }
+        // A file that was renamed in both directories must not get both names.
+        let is_renamed = |file: &Version| removed.contains(&file.id);
+        let still_there = match contents.files.values().any(is_renamed) {
+            true => Contents::of(to, left_out)?.ids(),
+            false => HashSet::new(),
+        };
+        for (path, &Version { id, .. }) in &contents.files {
+            if self.links.get(path) == Some(&id) {
                 continue;
             }
-            let is_linked = match link(from, &path, to, &path) {
-                // If that is another file, this one gets a free name in the end.
-                Err(error) if error.is(ErrorKind::AlreadyExists) => true,
-                linked => linked?,
-            };
-            if is_linked && id_of(&to.join(&path))? == Some(id) {
-                self.links.insert(path, id);
-                has_changed = true;
+            let is_linked = removed.contains(&id) && still_there.contains(&id)
+                || match link(from, path, to, path) {
+                    // If that is another file, this one gets a free name in the end.
+                    Err(error) if error.is(ErrorKind::AlreadyExists) => {
+                        id_of(&to.join(path))? == Some(id)
+                    }
+                    linked => linked?,
+                };
+            if is_linked {
+                self.links.insert(path.clone(), id);
+                self.is_unsaved = true;
             }
         }
-        if has_changed {
+        Ok(contents)
+    }
+
+    /// Records the links that have been made in `dir`.
+    fn save(&mut self, dir: &Location) -> Result<()> {
+        if std::mem::take(&mut self.is_unsaved) {
             // A recorded link that a power cut undid would look like a removal.
-            to.storage.sync_many(&with_ledger(to)?)?;
+            dir.storage.sync_many(&with_ledger(dir)?)?;
             put_json(&self.record_file(), &self.record(), PRIVATE)?;
         }
         Ok(())
     }
 
-    /// Removes from `to` the linked files that are not among `files`. True if there were any.
-    fn repeat_removals(
-        &mut self,
-        files: &Ids,
-        to: &Location,
-        left_out: &HashSet<OsString>,
-    ) -> Result<bool> {
-        let is_removed = |path: &PathBuf, id: &mut u64| {
-            files.get(path) != Some(id) && !left_out.contains(path.as_os_str())
-        };
-        let removed: Vec<_> = self.links.extract_if(is_removed).collect();
-        for (path, id) in &removed {
-            remove_if_same(&to.join(path), *id)?;
-        }
-        Ok(!removed.is_empty())
-    }
-
     /// Moves what only the withdrawn stand-in has into view, and gives the paths of the rest.
     fn move_arrivals(&self, contents: Contents) -> Result<Vec<PathBuf>> {
-        let mut spent = Vec::new();
-        for (path, id) in contents.files {
-            let is_spent = self.own_id.is_none()
-                || self.links.get(&path) == Some(&id)
-                || id_of(&self.dir.join(&path))? == Some(id);
-            match is_spent {
-                true => spent.push(self.hidden.path.join(path)),
-                false => self.move_into_view(&path)?,
+        let is_linked =
+            |path: &Path, id: u64| self.own_id.is_none() || self.links.get(path) == Some(&id);
+        let files = contents.files.iter().map(|(path, file)| (path, file.id));
+        let (mut spent, others): (Vec<_>, Vec<_>) =
+            files.partition(|&(path, id)| is_linked(path, id));
+        if !others.is_empty() {
+            // A file that was renamed must not come into view beside its old name.
+            let renamed: HashSet<_> = others.iter().map(|&(_, id)| id).collect();
+            for (path, &id) in self.links.iter().filter(|(_, id)| renamed.contains(id)) {
+                if !contents.has(path, id) {
+                    remove_if_same(&self.dir.join(path), id)?;
+                }
+            }
+            let in_view = Contents::of(&self.dir, &HashSet::new())?.ids();
+            for (path, id) in others {
+                match in_view.contains(&id) {
+                    true => spent.push((path, id)),
+                    false => self.move_into_view(path)?,
+                }
             }
         }
         (contents.subdirs.iter()).try_for_each(|path| self.move_into_view(path))?;
-        Ok(spent)
+        Ok(Vec::from_iter(
+            spent
+                .into_iter()
+                .map(|(path, _)| self.hidden.path.join(path)),
+        ))
     }
 
+    /// A directory's name may be a partition's value, so two of one name are merged.
     fn move_into_view(&self, path: &Path) -> Result<()> {
         let (below, name) = names::split(path);
         create_subdir(&self.hidden, &self.dir, below)?;
-        let (file, dir) = (self.hidden.join(path), self.dir.join(below));
-        file.move_to_free_name(&dir, name, "")?;
+        let (entry, dir) = (self.hidden.join(path), self.dir.join(below));
+        if is_dir(&entry)? && is_dir(&dir.join(name))? {
+            for inner in entry.entries(|_| false)? {
+                self.move_into_view(&path.join(inner.name))?;
+            }
+            return entry.remove();
+        }
+        entry.move_to_free_name(&dir, name, "")?;
         dir.sync()
     }
 
     /// Removes one that is out of view, with its swap directory.
     pub fn remove(&self) -> Result<()> {
         let contents = Contents::of(&self.hidden, &HashSet::new())?;
-        let swap_dir = self.hidden.parent();
-        let mut spent = self.move_arrivals(contents)?;
-        self.hidden.remove_all(&spent)?;
+        let inner = self.hidden.parent();
+        self.hidden.remove_all(&self.move_arrivals(contents)?)?;
         self.hidden.join(names::LEDGER).remove()?;
         self.hidden.remove()?;
-        let entries = swap_dir.entries(|_| false)?.into_iter();
-        spent = entries.map(|file| swap_dir.path.join(file.name)).collect();
-        swap_dir.remove_all(&spent)?;
-        swap_dir.remove()
+        let entries = inner.entries(|_| false)?.into_iter();
+        inner.remove_all(&Vec::from_iter(
+            entries.map(|file| inner.path.join(file.name)),
+        ))?;
+        inner.remove()?;
+        self.swap_dir().remove()
     }
 }
 
@@ -248,7 +316,8 @@ pub fn remove_all(stand_ins: &[StandIn]) -> Result<()> {
     };
     // If a power cut undid the second exchange, the missing links would look like removals.
     let parents = stand_ins.iter().flat_map(|one| [&one.dir, &one.hidden]);
-    let parents: HashSet<_> = parents.map(|dir| dir.parent().path).collect();
+    let mut parents: HashSet<_> = parents.map(|dir| dir.parent().path).collect();
+    parents.retain(|path| first.dir.at(path).exists().unwrap_or(true));
     first.dir.storage.sync_many(&Vec::from_iter(parents))?;
     if let Some(last) = stand_ins.iter().filter_map(|one| one.left_view).max() {
         std::thread::sleep(GRACE.saturating_sub(last.elapsed()));
@@ -256,57 +325,12 @@ pub fn remove_all(stand_ins: &[StandIn]) -> Result<()> {
     stand_ins.par_iter().try_for_each(StandIn::remove)
 }
 
-/// What a directory has, together with the ledger in it.
-#[derive(Default)]
-pub struct Contents {
-    pub files: Ids,
-    /// All but the ledger's.
-    pub subdirs: Vec<PathBuf>,
-}
-
-impl Contents {
-    pub fn of(dir: &Location, left_out: &HashSet<OsString>) -> Result<Self> {
-        let mut contents = Self::default();
-        contents.add(dir, Path::new(""), left_out)?;
-        Ok(contents)
-    }
-
-    /// A directory that has gone lists as empty, which must not pass for the removal of its files.
-    fn of_dir_with_id(dir: &Location, id: u64, left_out: &HashSet<OsString>) -> Result<Self> {
-        let contents = Self::of(dir, left_out)?;
-        let moved = || Error::new(ErrorKind::Changed, format!("{dir} was moved during a swap"));
-        (id_of(dir)? == Some(id))
-            .then_some(contents)
-            .ok_or_else(moved)
-    }
-
-    fn add(&mut self, dir: &Location, below: &Path, left_out: &HashSet<OsString>) -> Result<()> {
-        let entries = dir.join(below).entries(|name| !left_out.contains(name))?;
-        for entry in entries
-            .into_iter()
-            .filter(|it| !left_out.contains(&it.name))
-        {
-            let path = below.join(entry.name);
-            let id = match (entry.kind, entry.stat) {
-                (FileKind::Dir, _) if path == Path::new(names::LEDGER) => {
-                    self.add(dir, &path, &HashSet::new())?;
-                    continue;
-                }
-                (FileKind::Dir, _) => {
-                    self.subdirs.push(path);
-                    continue;
-                }
-                (_, Some(stat)) => Some(stat?.version.id),
-                (_, None) => id_of(&dir.join(&path))?,
-            };
-            self.files.extend(id.map(|id| (path, id)));
-        }
-        Ok(())
-    }
-}
-
 pub fn id_of(file: &Location) -> Result<Option<u64>> {
     Ok(file.stat()?.map(|stat| stat.version.id))
+}
+
+fn is_dir(place: &Location) -> Result<bool> {
+    Ok(place.stat()?.is_some_and(|stat| stat.kind == FileKind::Dir))
 }
 
 pub fn remove_if_same(file: &Location, id: u64) -> Result<()> {
@@ -332,7 +356,7 @@ fn create_subdir(model: &Location, dir: &Location, below: &Path) -> Result<()> {
     if below.as_os_str().is_empty() || subdir.exists()? {
         return Ok(());
     }
-    (dir.storage).create_dir_like(&subdir.path, &model.join(below).path)
+    (dir.storage).make_dir_like(&subdir.path, &model.join(below).path)
 }
 
 fn with_ledger(dir: &Location) -> Result<Vec<PathBuf>> {

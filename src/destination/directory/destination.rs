@@ -276,6 +276,9 @@ impl Destination for Directory<'_, '_> {
         self.protected = protected::find(&options.roots, scope.listing, options.protection)?;
         self.outputs = recognise(scope, self.ledgers, &self.history)?;
         select::leave_out(scope, &self.outputs, &self.protected, account)?;
+        for ledger in select::ledgers_of_sources(scope, self.ledgers) {
+            select::defer_uncommitted(scope, ledger, account)?;
+        }
         let takes_all =
             options.is_in_place() || options.rerun.replaces_outputs() || options.replaces_copies;
         if !takes_all && !self.history.outputs.is_empty() {

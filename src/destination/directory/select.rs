@@ -153,7 +153,6 @@ pub fn follow_merges(
 ) -> Result<()> {
     let mut lineage = Lineage::new(scope.listing, scope.index);
     for ledger in ledgers_of_sources(scope, ledgers) {
-        defer_uncommitted(scope, ledger, account)?;
         let is_new = |file| {
             account.is_open(file) && !history.is_packed(file) && !history.has_known_part(file)
         };
@@ -176,8 +175,9 @@ pub fn follow_merges(
     Ok(())
 }
 
-/// An output is in view a moment before the manifest that says what it holds.
-fn defer_uncommitted(scope: Scope, ledger: &Ledger, account: &mut Account) -> Result<()> {
+/// An output is in view a moment before the manifest that says what it holds, and may yet be
+/// rolled back.
+pub fn defer_uncommitted(scope: Scope, ledger: &Ledger, account: &mut Account) -> Result<()> {
     let intents = match ledger.files() {
         Err(error) if error.is(ErrorKind::Denied) => return Ok(()),
         files => files?.intents,

@@ -125,22 +125,21 @@ pub fn set_acl(file: &File, acl: Option<&[u8]>) -> io::Result<()> {
     }
 }
 
-/// Gives `to` the ACLs, security label and other attributes of `from`, and no inherited ACL.
+/// Gives `to` the ACLs, security label and other attributes of `from`, and no other ACL.
 pub fn copy_extended_attributes(from: &File, to: &File) -> io::Result<()> {
     let mut names = vec![0; LARGEST_ATTRIBUTE];
     let length = match fs::flistxattr(from, &mut names[..]) {
         Err(Errno::NOTSUP) => return Ok(()),
         length => length?,
     };
-    for inherited in [ACL, DEFAULT_ACL] {
-        remove_attribute(to, inherited)?;
-    }
-    let names = names[..length].split(|&byte| byte == 0);
-    for name in names.filter(|name| !name.is_empty()) {
+    let names = names[..length].split_inclusive(|&byte| byte == 0);
+    let names = names.filter_map(|name| CStr::from_bytes_with_nul(name).ok());
+    for name in names.chain([ACL, DEFAULT_ACL]) {
         let of = |file| read_attribute(|value| fs::fgetxattr(file, name, value));
-        let (wanted, found) = (of(from)?, of(to)?);
-        if let Some(value) = wanted.filter(|wanted| Some(wanted) != found.as_ref()) {
-            fs::fsetxattr(to, name, &value, fs::XattrFlags::empty())?;
+        match of(from)? {
+            wanted if wanted == of(to)? => {}
+            Some(value) => fs::fsetxattr(to, name, &value, fs::XattrFlags::empty())?,
+            None => remove_attribute(to, name)?,
         }
     }
     Ok(())

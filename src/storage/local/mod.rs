@@ -176,8 +176,8 @@ impl Storage for Local {
         fs::hard_link(from, to).map_err(failed("link to", from))
     }
 
-    fn create_dir_like(&self, dir: &Path, model: &Path) -> Result<()> {
-        write::create_dir_like(dir, model).map_err(failed("make a directory like", model))
+    fn make_dir_like(&self, dir: &Path, model: &Path) -> Result<()> {
+        write::make_dir_like(dir, model).map_err(failed("make a directory like", model))
     }
 
     fn remove_many(&self, paths: &[PathBuf]) -> Vec<Result<()>> {

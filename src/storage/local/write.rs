@@ -90,13 +90,25 @@ impl Sink for NewFile {
     }
 }
 
-pub fn create_dir_like(path: &Path, model: &Path) -> io::Result<()> {
-    DirBuilder::new().mode(0o700).create(path)?;
+pub fn make_dir_like(path: &Path, model: &Path) -> io::Result<()> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+        created => created?,
+    }
     let (dir, model) = (open_dir(path)?, open_dir(model)?);
-    let wanted = model.metadata()?;
-    fchown(&dir, Some(wanted.uid()), Some(wanted.gid()))?;
+    let (found, wanted) = (dir.metadata()?, model.metadata()?);
+    if (found.uid(), found.gid()) != (wanted.uid(), wanted.gid()) {
+        fchown(&dir, Some(wanted.uid()), Some(wanted.gid()))?;
+    }
     sys::copy_extended_attributes(&model, &dir)?;
-    dir.set_permissions(wanted.permissions())
+    if dir.metadata()?.mode() != wanted.mode() {
+        dir.set_permissions(wanted.permissions())?;
+    }
+    // Linux silently drops the setgid bit for a user who is not in the group.
+    match dir.metadata()?.mode() == wanted.mode() {
+        true => Ok(()),
+        false => Err(io::ErrorKind::PermissionDenied.into()),
+    }
 }
 
 pub fn set_attributes(file: &File, attributes: &Attributes) -> io::Result<()> {
