@@ -11,7 +11,6 @@ pub const LEDGER: &str = ".combiner";
 const PREFIX: &str = ".cmb-";
 const STAGED: &str = ".new";
 const CLAIM: &str = ".claim";
-const SWAP: &str = ".swap";
 /// The most bytes in a name.
 const LONGEST: usize = 255;
 
@@ -79,15 +78,6 @@ pub fn parse_claim(claim: &OsStr) -> Option<(&str, &OsStr)> {
     let (numbered, name) = inside.split_at(memchr::memchr(b'.', inside)?);
     let (id, _) = str::from_utf8(numbered).ok()?.rsplit_once('-')?;
     Some((id, OsStr::from_bytes(&name[1..])))
-}
-
-/// The name of the directory that hides a commit's stand-in, or the directory that it stands in for.
-pub fn swap_dir(id: &str, number: usize) -> String {
-    format!("{PREFIX}{id}-{number}{SWAP}")
-}
-
-pub fn is_swap_dir(name: &OsStr) -> bool {
-    is_ours(name, SWAP)
 }
 
 /// When a [`fresh_id`] was made, in nanoseconds since 1970.

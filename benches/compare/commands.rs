@@ -71,7 +71,7 @@ pub fn commands(track: &mut Track) {
     let shell_loop =
         r#"for d in out/*; do cat "$d"/*.log > "$d/all"; sync "$d/all"; rm "$d"/*.log; done"#;
     for table in [TEN, PARTITIONS, logs("partitions", 100_000, 4096, 100)] {
-        let ours = "combiner -path out -a --in-place -q";
+        let ours = "combiner -path out -a --in-place --json > swap-local.json";
         (track.race(table.label("in place"), ours).on(table))
             .reset(format!("cp -r {}/* out; sync", table.name))
             .peer("shell loop", shell_loop)

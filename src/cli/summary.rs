@@ -43,14 +43,6 @@ pub fn write_summary(
             show::count(summary.disposed, "file")
         )?;
     }
-    if let Some((dir, reason)) = summary.swapped_file_by_file.first_key_value() {
-        let dirs = show::count(summary.swapped_file_by_file.len() as u64, "directory");
-        writeln!(
-            out,
-            "Swapped file by file, so that a query may have missed rows: {dirs}"
-        )?;
-        writeln!(out, "  such as {dir}: {reason}")?;
-    }
     write_left_out(out, &summary.skipped, &summary.failed)?;
     if !summary.refused.is_empty() {
         writeln!(

@@ -57,8 +57,6 @@ pub struct Settings {
     pub closed_only: bool,
     /// Whether each source's writer is looked for, and each of its records is checked.
     pub thorough: bool,
-    /// Set where a commit links to the sources of later ones, which moves their ctime.
-    pub ignores_ctime: bool,
     /// The sources that count as open, whether or not a writer can be found.
     pub unsettled: BTreeSet<FileId>,
     /// Whether outputs are read back before they are committed.

@@ -1,6 +1,6 @@
 //! What a run did.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
@@ -40,8 +40,6 @@ pub struct Summary {
     pub trashed: bool,
     /// The directories that gained or lost files.
     pub changed_dirs: BTreeSet<String>,
-    /// The directories that could not be compacted at one stroke, each with the reason.
-    pub swapped_file_by_file: BTreeMap<String, String>,
     /// The longest time, in milliseconds, for which neither an output nor its sources were in view.
     pub longest_swap_ms: f64,
     /// What else the user should know.

@@ -143,7 +143,7 @@ impl Visit<'_> {
             self.note(|listing| listing.claims.push(here()));
         } else if names::is_staged(name) {
             self.note(|listing| listing.staged.push(here()));
-        } else if !names::is_swap_dir(name) {
+        } else {
             if name == "_SUCCESS" {
                 self.note(|listing| listing.dataset_sign = Some(here()));
             }

@@ -96,27 +96,6 @@ pub trait Storage: Send + Sync {
     /// Renames a file atomically, replacing any file at `to`.
     fn replace(&self, from: &Path, to: &Path) -> Result<()>;
 
-    /// Whether `dir` lies where the next three calls work.
-    fn can_exchange(&self, _dir: &Path) -> bool {
-        false
-    }
-
-    /// Gives two directories each other's place, atomically.
-    fn exchange(&self, _a: &Path, _b: &Path) -> Result<()> {
-        Err(cannot_exchange())
-    }
-
-    /// Makes a hard link. Fails with [`AlreadyExists`](crate::ErrorKind::AlreadyExists) if `to` is
-    /// taken.
-    fn link(&self, _from: &Path, _to: &Path) -> Result<()> {
-        Err(cannot_exchange())
-    }
-
-    /// Gives the directory `dir` the owner, group, mode and ACLs of `model`, creating it if need be.
-    fn make_dir_like(&self, _dir: &Path, _model: &Path) -> Result<()> {
-        Err(cannot_exchange())
-    }
-
     /// Removes files or empty directories. One that is not there counts as removed.
     fn remove_many(&self, paths: &[PathBuf]) -> Vec<Result<()>>;
 
@@ -136,10 +115,6 @@ pub trait Storage: Send + Sync {
 
     /// The directory under which a trashed `path` keeps its absolute path, if there is a trash.
     fn trash_root(&self, path: &Path) -> Result<Option<PathBuf>>;
-}
-
-pub(crate) fn cannot_exchange() -> crate::Error {
-    crate::Error::unsupported("its file system cannot exchange directories")
 }
 
 /// Fixed facts about a storage.

@@ -31,11 +31,6 @@ pub struct Version {
 }
 
 impl Version {
-    /// Whether `now` is this version. A `ctime` of 0 stands for any.
-    pub fn is_still(&self, now: &Version) -> bool {
-        self.survives_as(now) && (self.ctime == 0 || self.ctime == now.ctime)
-    }
-
     /// Whether `now` is this file with this content. A rename moves `ctime`, so it is left out.
     pub fn survives_as(&self, now: &Version) -> bool {
         (self.size, self.mtime, self.id) == (now.size, now.mtime, now.id)

@@ -35,7 +35,7 @@ fn scene() -> (Scene<'static>, Vec<String>) {
 fn a_ticket_cache_is_enough() {
     let (s, lines) = scene();
     s.fs("-chown -R alice:etl @/in");
-    s.run("-path hdfs://@/in --in-place");
+    s.run("-path hdfs://@/in --in-place --sources delete");
     assert_same(&s.lines("in"), &lines);
     assert_eq!(s.fs("-stat %u,%g @/in/*.log"), "alice,etl\n");
 }

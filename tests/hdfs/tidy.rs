@@ -56,7 +56,7 @@ fn files_whose_ownership_could_not_be_kept_are_left() {
     s.fs("-chown alice:analysts @/t/[01].log");
     s.fs("-chown alice:sales @/t/[23].log");
     s.fs("-chown bob:etl @/t/[45].log");
-    let mut compact = s.combiner("-path hdfs://@/t --in-place");
+    let mut compact = s.combiner("-path hdfs://@/t --in-place --sources delete");
     assert_says(
         &exits(0, compact.env("HADOOP_USER_NAME", "alice")),
         &["owner"],
@@ -117,6 +117,32 @@ fn trashed_sources_lie_where_hadoop_would_put_them_and_stay_private() {
     assert_eq!(s.fs("-stat %a /user/carol/.Trash"), "700\n");
     assert_eq!(s.lines("out"), ["first", "second"]);
     assert_eq!(s.visible("in"), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs Java and Maven"]
+fn compaction_uses_the_trash_or_says_why_it_cannot() {
+    let s = Scene::new();
+    let lines = s.logs("t", 3, 1);
+    s.fs("-chown -R dave @/t");
+    let compact = |status| {
+        exits(
+            status,
+            s.combiner("compact hdfs://@/t")
+                .env("HADOOP_USER_NAME", "dave"),
+        )
+    };
+    assert_says(&compact(1), &["--sources delete"]);
+    assert_eq!(s.visible("t").len(), 3);
+    s.fs("-mkdir -p /user/dave");
+    s.fs("-chown dave /user/dave");
+    assert_says(&compact(0), &["moved to the trash"]);
+    assert_same(&s.lines("t"), &lines);
+    let trashed = s.fs("-cat /user/dave/.Trash/Current@/t/*");
+    assert_eq!(
+        (trashed.lines().count(), s.visible("t").len()),
+        (lines.len(), 1)
+    );
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn a_refusal_in_the_last_batch_comes_before_any_change() {
 
     scratch.write("in/zoo/_delta_log/00000000000000000000.json", "{}");
     let before = scratch.tree("");
-    let managed = scratch.run("-path in -a --in-place --batch-files 4");
+    let managed = scratch.run("-path in -a -opath other --batch-files 4");
     managed.exits(1).says("Delta");
     assert_eq!(scratch.tree(""), before);
 }

@@ -181,8 +181,7 @@ fn suffer(world: &Arc<World>, command: Command, mishap: &Mishap, tally: &Tally) 
 
 fn is_reached(at: At, calls: &mut usize, operation: &str) -> bool {
     match (at, operation) {
-        (At::Call(at), _)
-        | (At::Change(at), "rename" | "replace" | "remove" | "exchange" | "link") => {
+        (At::Call(at), _) | (At::Change(at), "rename" | "replace" | "remove") => {
             *calls += 1;
             *calls == at + 1
         }

@@ -11,7 +11,6 @@ mod access;
 mod checksums;
 mod compatibility;
 mod crashes;
-mod exchange;
 mod exports;
 mod faults;
 mod flags;

@@ -33,11 +33,8 @@ fn crash(options: &PackOptions, operation: &'static str, part: &'static str) {
     combiner::pack(options, &stores, &Control::default()).unwrap_err();
 }
 
-/// The subdirectory has them swapped file by file.
 fn two_logs() -> Scratch {
-    let s = with_files(&[("t/p=1/a.log", "a\n"), ("t/p=1/b.log", "b\n")]);
-    s.shell("mkdir t/p=1/_logs").exits(0);
-    s
+    with_files(&[("t/p=1/a.log", "a\n"), ("t/p=1/b.log", "b\n")])
 }
 
 const BEFORE_PUBLISHING: (&str, &str) = ("rename", "bigfile");
@@ -205,7 +202,7 @@ fn an_output_that_is_renamed_after_a_crash_still_replaces_its_sources() {
     );
     s.shell("mv t/p=1/bigfile1.log t/p=1/x.log").exits(0);
     s.ok("-path t -a --in-place");
-    assert_eq!(s.ls_all("t/p=1"), ["_logs", "x.log"]);
+    assert_eq!(s.ls_all("t/p=1"), ["x.log"]);
 }
 
 #[test]

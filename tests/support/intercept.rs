@@ -165,24 +165,6 @@ impl Storage for Wrapped<Arc<dyn Storage>> {
         call(&self.1, "replace", to, || self.0.replace(from, to))
     }
 
-    fn can_exchange(&self, dir: &Path) -> bool {
-        self.0.can_exchange(dir)
-    }
-
-    fn exchange(&self, a: &Path, b: &Path) -> Result<()> {
-        call(&self.1, "exchange", a, || self.0.exchange(a, b))
-    }
-
-    fn link(&self, from: &Path, to: &Path) -> Result<()> {
-        call(&self.1, "link", to, || self.0.link(from, to))
-    }
-
-    fn make_dir_like(&self, dir: &Path, model: &Path) -> Result<()> {
-        call(&self.1, "create_dirs", dir, || {
-            self.0.make_dir_like(dir, model)
-        })
-    }
-
     fn remove_many(&self, paths: &[PathBuf]) -> Vec<Result<()>> {
         self.each("remove", paths, Clone::clone, |path| {
             self.0.remove_many(path)

@@ -100,7 +100,6 @@ impl Planner for OneToOne<'_> {
             blocks: Blocks::default(),
             closed_only: true,
             thorough: true,
-            ignores_ctime: false,
             unsettled: Default::default(),
             reads_back: !options.skip_checksums,
             reads_from_disk: false,

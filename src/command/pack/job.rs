@@ -161,7 +161,6 @@ fn settings(options: &PackOptions, root: &Location, remote: bool) -> Result<Sett
         formats: options.formats.clone(),
         closed_only: disposes,
         thorough: disposes,
-        ignores_ctime: options.in_place,
         unsettled: Default::default(),
         reads_back: disposes || options.rerun().replaces_outputs(),
         reads_from_disk: disposes || options.rerun().replaces_outputs(),

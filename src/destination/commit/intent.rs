@@ -29,20 +29,6 @@ pub struct Intent {
     pub manifest_mode: u32,
     #[serde(rename = "units")]
     pub swaps: Vec<Swap>,
-    #[serde(default)]
-    pub exchanges: Vec<Exchange>,
-}
-
-/// A directory whose swaps are to be made behind a stand-in.
-#[derive(Serialize, Deserialize)]
-pub struct Exchange {
-    /// Relative to the root.
-    #[serde(with = "crate::spell::path")]
-    pub dir: PathBuf,
-    /// Its file id.
-    pub id: u64,
-    /// Indexes into [`Intent::swaps`].
-    pub swaps: Vec<usize>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,9 +72,6 @@ impl Intent {
 pub struct Swap {
     pub outputs: Vec<Staged>,
     pub claims: Vec<ClaimSet>,
-    /// Whether its outputs take its sources' place in one directory.
-    #[serde(skip)]
-    pub is_in_place: bool,
 }
 
 /// What became of a swap.
@@ -106,8 +89,6 @@ pub struct SwapResult {
     pub refusal: Option<Error>,
     /// How long a reader could see neither its sources nor its outputs.
     pub duration: Duration,
-    /// Why it was made in place with no stand-in.
-    pub obstacle: Option<Error>,
 }
 
 /// A complete output under its hidden name.
@@ -123,12 +104,8 @@ pub struct Staged {
 }
 
 impl Staged {
-    pub fn hidden_name(&self) -> String {
-        names::staged(&self.id)
-    }
-
     pub fn hidden_path(&self) -> PathBuf {
-        self.dir.join(self.hidden_name())
+        self.dir.join(names::staged(&self.id))
     }
 
     /// Where recovery moves it to show that it was never published.

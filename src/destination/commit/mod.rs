@@ -1,15 +1,12 @@
 //! Committing on a file system, by renames: the lock, the commit order and recovery.
 
 mod claims;
-mod exchange;
 mod intent;
-mod linkable;
 mod lock;
 mod nested;
 mod records;
 mod recovery;
 mod relocate;
-mod stand_in;
 mod transaction;
 
 pub use intent::{

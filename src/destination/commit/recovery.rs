@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::claims::HeldClaims;
-use super::exchange;
 use super::intent::{Claim, Intent, Role, Staged, Swap, SwapResult, Uri};
 use super::lock::LockedLedger;
 use super::relocate::relocate;
@@ -46,14 +45,11 @@ pub fn commit(
             Some(manifest) if manifest.is_public => ledger.public_mode(),
             _ => PRIVATE,
         },
-        exchanges: exchange::plan(&ledger.root, &swaps)?,
         swaps,
     };
     let transaction = Transaction::new(ledger, &intent, None);
     let recorded = transaction.record(staged, manifest.map(|manifest| manifest.describe));
-    let results = recorded
-        .and_then(|()| exchange::carry_out(ledger, &intent))
-        .and_then(|exchanged| transaction.carry_out(exchanged.swaps, &exchanged.stand_ins));
+    let results = recorded.and_then(|()| transaction.carry_out());
     // Sources should not stay hidden until the next run. But a call that timed out may yet take
     // effect, so then it is safer to look later.
     let has_failed = results
@@ -95,7 +91,6 @@ pub fn aborted_swaps(ledger: &Ledger) -> Result<Vec<String>> {
 }
 
 fn resume(ledger: &LockedLedger, mut intent: Intent) -> Result<()> {
-    let stand_ins = exchange::resume(ledger, &intent)?;
     let moved = relocate(ledger, &mut intent)?;
     let transaction = Transaction::new(ledger, &intent, Some(moved));
     let mut dirs = HashMap::new();
@@ -117,7 +112,7 @@ fn resume(ledger: &LockedLedger, mut intent: Intent) -> Result<()> {
         aborted.truncate(MOST_ABORTED);
         put_json(&ledger.state.join(ABORTED), &aborted, ledger.public_mode())?;
     }
-    transaction.conclude(swapped, &stand_ins).map(drop)
+    transaction.conclude(swapped).map(drop)
 }
 
 /// Takes the first output from a run that may yet wake up. False if it had left its hidden name.

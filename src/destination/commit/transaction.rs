@@ -17,10 +17,9 @@ use super::claims::HeldClaims;
 use super::intent::{Disposal, Intent, Staged, Swap, SwapResult};
 use super::lock::LockedLedger;
 use super::records;
-use super::stand_in::{self, StandIn};
 use crate::ledger::{ManifestWriter, PRIVATE, Presence, put_json, to_json};
 use crate::plan::IfTaken;
-use crate::storage::{Attributes, Location, Temporary, cannot_exchange};
+use crate::storage::{Attributes, Location, Temporary};
 use crate::{Error, ErrorKind, Result, names};
 
 /// Writes the records of a commit's swaps.
@@ -110,23 +109,9 @@ impl<'a> Transaction<'a> {
             .try_for_each(|dir| self.ledger.stores.locate_resolved(dir)?.create_durably())
     }
 
-    /// Makes the swaps that have not been `made` behind the `stand_ins`, and concludes.
-    pub fn carry_out(
-        &self,
-        mut made: HashMap<usize, Result<Swapped<'a>>>,
-        stand_ins: &[StandIn],
-    ) -> Result<Vec<SwapResult>> {
-        let swaps = self.intent.swaps.iter().enumerate();
-        let swaps: Vec<_> = swaps.map(|(at, swap)| (swap, made.remove(&at))).collect();
-        let swapped = swaps.into_par_iter().map(|(swap, made)| {
-            made.unwrap_or_else(|| Err(cannot_exchange()))
-                .or_else(|obstacle| {
-                    let (mut result, held) = self.swap(swap)?;
-                    result.obstacle = swap.is_in_place.then_some(obstacle);
-                    Ok((result, held))
-                })
-        });
-        self.conclude(swapped.collect::<Result<_>>()?, stand_ins)
+    pub fn carry_out(&self) -> Result<Vec<SwapResult>> {
+        let swapped = self.intent.swaps.par_iter().map(|swap| self.swap(swap));
+        self.conclude(swapped.collect::<Result<_>>()?)
     }
 
     /// Takes a swap's sources out of view and brings its outputs in. A crash before the first
@@ -193,11 +178,7 @@ impl<'a> Transaction<'a> {
     }
 
     /// Disposes of the claims that are still held, and records how it all went.
-    pub fn conclude(
-        &self,
-        mut swapped: Vec<Swapped>,
-        stand_ins: &[StandIn],
-    ) -> Result<Vec<SwapResult>> {
+    pub fn conclude(&self, mut swapped: Vec<Swapped>) -> Result<Vec<SwapResult>> {
         let (ledger, stores, is_resumed) =
             (self.ledger, self.ledger.stores, self.resumed.is_some());
         let published = swapped.iter().flat_map(|(result, _)| &result.published);
@@ -239,7 +220,6 @@ impl<'a> Transaction<'a> {
         sync_all(dirs.into_iter().filter(is_there))?;
 
         let results: Vec<_> = swapped.into_iter().map(|(result, _)| result).collect();
-        stand_in::remove_all(stand_ins)?;
         records::leave_notes(ledger, self.intent, &results)?;
         let has_changed = is_resumed || *self.renumbered.lock().unwrap();
         let moved = self.resumed.clone().unwrap_or_default();

@@ -28,17 +28,13 @@ use crate::scan::protected::{self, Protected};
 use crate::{Error, Result, names};
 
 const COMMIT_SOURCES: usize = 50_000;
-
-/// Compaction in place needs little more spare space than one commit's bytes. But each commit
-/// links to all the `neighbours` of its sources, so it grows with them.
-fn batching(neighbours: usize) -> Batching {
-    Batching::UpTo {
-        bytes: (512 << 20).max(neighbours as u64 * (16 << 10)),
-        sources: COMMIT_SOURCES.max(neighbours / 4),
-        changes: 2000.max(neighbours / 100),
-        age: Duration::from_secs(30.max(neighbours as u64 / 5000)),
-    }
-}
+/// Compaction in place needs little more spare space than one commit's bytes.
+const BATCHING: Batching = Batching::UpTo {
+    bytes: 512 << 20,
+    sources: COMMIT_SOURCES,
+    changes: 2000,
+    age: Duration::from_secs(30),
+};
 
 pub struct Directory<'a, 'l> {
     pub(super) scope: Scope<'a>,
@@ -388,13 +384,10 @@ impl Destination for Directory<'_, '_> {
     }
 
     fn batching(&self) -> Batching {
-        let dirs = self.scope.listing.files.chunk_by(|a, b| a.dir == b.dir);
-        match self.replaced {
-            Some(_) => Batching::Whole,
-            None if self.scope.options.is_in_place() => {
-                batching(dirs.map(<[_]>::len).max().unwrap_or(0))
-            }
-            None => batching(0),
+        if self.replaced.is_some() {
+            Batching::Whole
+        } else {
+            BATCHING
         }
     }
 
@@ -418,11 +411,7 @@ impl Destination for Directory<'_, '_> {
             whole.retain(|&(file, _)| scope.disposes_of(file));
             going.extend(whole.iter().map(|&(file, _)| file));
             let claims = claims.of_sources(&whole, Role::Member)?;
-            swaps.push(Swap {
-                outputs,
-                claims,
-                is_in_place: options.is_in_place(),
-            });
+            swaps.push(Swap { outputs, claims });
         }
         if let Some(earlier) = &self.replaced {
             let mut all = Swap::default();

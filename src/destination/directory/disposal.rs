@@ -51,6 +51,10 @@ pub fn prepare_moves(scope: Scope, account: &mut Account) -> Result<HashSet<u32>
         .filter(|&file| account.is_taken(file) && scope.disposes_of(file))
         .collect();
     let dirs: HashSet<_> = going.iter().map(|&file| listing.file(file).dir).collect();
+    let way_out = match options.sources {
+        Sources::Trash => " (--sources delete needs no trash)",
+        _ => "",
+    };
     let prepare = |index: u32| {
         let dir = &listing.dirs[index as usize];
         let Disposal::Move(to) = options.disposal(dir)? else {
@@ -62,7 +66,9 @@ pub fn prepare_moves(scope: Scope, account: &mut Account) -> Result<HashSet<u32>
             prepared => Ok((
                 index,
                 prepared.map_err(|error| {
-                    error.context(format!("it stays, since it could not be moved to {to}"))
+                    error.context(format!(
+                        "it stays, since it could not be moved to {to}{way_out}"
+                    ))
                 }),
             )),
         }
@@ -187,12 +193,7 @@ impl<'a> Claims<'a> {
         dirs.sort_unstable();
         dirs.dedup();
         let dirs = dirs.iter().map(|&dir| &listing.dirs[dir as usize].location);
-        for dir in dirs.map(ToString::to_string) {
-            if let Some(obstacle) = &result.obstacle {
-                (summary.swapped_file_by_file).insert(dir.clone(), obstacle.to_string());
-            }
-            summary.changed_dirs.insert(dir);
-        }
+        summary.changed_dirs.extend(dirs.map(ToString::to_string));
         for (number, outcome) in &result.failures {
             if let Some(file) = self.files[*number] {
                 account.record(file, outcome.clone());

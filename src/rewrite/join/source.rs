@@ -62,7 +62,7 @@ impl Streamed {
     pub fn check_unchanged(&self, writer: &Writer, item: Item) -> Result<Option<u32>, Rejected> {
         let (size, (now, _)) = (self.input.size(), self.reader.inspect()?);
         let listed = writer.file_ref(item.file).version;
-        let is_intact = listed.is_still(&now)
+        let is_intact = now == listed
             || has_grown(listed, now)
                 && self.sample.is_some()
                 && self.sample == Some(fingerprint::sample(&self.input, size)?);
@@ -130,7 +130,7 @@ pub fn open_large(
     // A busy log never stays as it was listed. Its listed bytes do.
     if may_grow && has_grown(listed, now) && reader.size() >= listed.size {
         state = storage::Writer::Active;
-    } else if !listed.is_still(&now) || now.size != reader.size() {
+    } else if now != listed || now.size != reader.size() {
         return Err(changed());
     }
     let lease = Lease::new(&writer.memory, how);
@@ -141,7 +141,7 @@ pub fn open_large(
         shared.read(range)
     });
     if let Some(start) = writer.starts.get(&item.file)
-        && (start.sample.is_some() || !listed.is_still(&now))
+        && (start.sample.is_some() || now != listed)
         && !start.starts(&input)?
     {
         return Err(changed());

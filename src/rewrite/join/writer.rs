@@ -90,10 +90,7 @@ impl<'a> Writer<'a> {
     /// A source in the version that is to be read.
     pub(super) fn file_ref(&self, file: FileId) -> FileRef<'a> {
         let listed = self.listing.file_ref(file);
-        let mut version = *self.put_back.get(&file).unwrap_or(&listed.version);
-        if self.settings.ignores_ctime {
-            version.ctime = 0;
-        }
+        let version = *self.put_back.get(&file).unwrap_or(&listed.version);
         FileRef { version, ..listed }
     }
 

@@ -20,8 +20,6 @@ use crate::storage::{Access, Blocks, Principal, Stat, Version, Writer};
 pub const NO_ACCESS_TIME: OFlags = OFlags::NOATIME;
 
 const ACL: &CStr = c"system.posix_acl_access";
-const DEFAULT_ACL: &CStr = c"system.posix_acl_default";
-const LARGEST_ATTRIBUTE: usize = 64 << 10;
 
 /// `fcntl`'s command to choose the signal for a broken lease; the `libc` crate leaves it out.
 const F_SETSIG: libc::c_int = 10;
@@ -97,16 +95,15 @@ pub fn read_dir(dir: &File, mut each: impl FnMut(&OsStr, FileType)) -> io::Resul
 }
 
 pub fn acl(path: &Path) -> io::Result<Option<Arc<[u8]>>> {
-    read_attribute(|value| fs::lgetxattr(path, ACL, value))
+    read_acl(|value| fs::lgetxattr(path, ACL, value))
 }
 
 pub fn acl_of(file: &File) -> io::Result<Option<Arc<[u8]>>> {
-    read_attribute(|value| fs::fgetxattr(file, ACL, value))
+    read_acl(|value| fs::fgetxattr(file, ACL, value))
 }
 
-fn read_attribute(
-    get: impl Fn(&mut [u8]) -> rustix::io::Result<usize>,
-) -> io::Result<Option<Arc<[u8]>>> {
+fn read_acl(get: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> io::Result<Option<Arc<[u8]>>> {
+    const LARGEST_ATTRIBUTE: usize = 64 << 10;
     // The kernel allocates as much as we offer, and nearly every file has no ACL at all.
     let found = get(&mut []).and_then(|_| {
         let mut value = vec![0; LARGEST_ATTRIBUTE];
@@ -121,45 +118,11 @@ fn read_attribute(
 pub fn set_acl(file: &File, acl: Option<&[u8]>) -> io::Result<()> {
     match acl {
         Some(acl) => Ok(fs::fsetxattr(file, ACL, acl, fs::XattrFlags::empty())?),
-        None => remove_attribute(file, ACL),
+        None => match fs::fremovexattr(file, ACL) {
+            Err(Errno::NODATA | Errno::NOTSUP) => Ok(()),
+            removed => Ok(removed?),
+        },
     }
-}
-
-/// Gives `to` the ACLs, security label and other attributes of `from`, and no other ACL.
-pub fn copy_extended_attributes(from: &File, to: &File) -> io::Result<()> {
-    let mut names = vec![0; LARGEST_ATTRIBUTE];
-    let length = match fs::flistxattr(from, &mut names[..]) {
-        Err(Errno::NOTSUP) => return Ok(()),
-        length => length?,
-    };
-    let names = names[..length].split_inclusive(|&byte| byte == 0);
-    let names = names.filter_map(|name| CStr::from_bytes_with_nul(name).ok());
-    for name in names.chain([ACL, DEFAULT_ACL]) {
-        let of = |file| read_attribute(|value| fs::fgetxattr(file, name, value));
-        match of(from)? {
-            wanted if wanted == of(to)? => {}
-            Some(value) => fs::fsetxattr(to, name, &value, fs::XattrFlags::empty())?,
-            None => remove_attribute(to, name)?,
-        }
-    }
-    Ok(())
-}
-
-fn remove_attribute(file: &File, name: &CStr) -> io::Result<()> {
-    match fs::fremovexattr(file, name) {
-        Err(Errno::NODATA | Errno::NOTSUP) => Ok(()),
-        removed => Ok(removed?),
-    }
-}
-
-pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
-    Ok(fs::renameat_with(
-        CWD,
-        a,
-        CWD,
-        b,
-        fs::RenameFlags::EXCHANGE,
-    )?)
 }
 
 /// Whether this kernel sees every writer of the file system that holds `file`.

@@ -164,22 +164,6 @@ impl Storage for Local {
         fs::rename(from, to).map_err(failed_rename(from, to))
     }
 
-    fn can_exchange(&self, dir: &Path) -> bool {
-        list::open_dir(dir).is_ok_and(|dir| sys::is_private(&dir))
-    }
-
-    fn exchange(&self, a: &Path, b: &Path) -> Result<()> {
-        sys::exchange(a, b).map_err(failed("exchange", a))
-    }
-
-    fn link(&self, from: &Path, to: &Path) -> Result<()> {
-        fs::hard_link(from, to).map_err(failed("link to", from))
-    }
-
-    fn make_dir_like(&self, dir: &Path, model: &Path) -> Result<()> {
-        write::make_dir_like(dir, model).map_err(failed("make a directory like", model))
-    }
-
     fn remove_many(&self, paths: &[PathBuf]) -> Vec<Result<()>> {
         let remove = |path: &PathBuf| match fs::remove_file(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),

@@ -71,14 +71,6 @@ pub fn set_acl(_file: &File, _acl: Option<&[u8]>) -> io::Result<()> {
     Ok(())
 }
 
-pub fn copy_extended_attributes(_from: &File, _to: &File) -> io::Result<()> {
-    Ok(())
-}
-
-pub fn exchange(_a: &Path, _b: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
 pub fn is_private(_file: &File) -> bool {
     false
 }

@@ -194,7 +194,7 @@ impl Reading<'_> {
         });
         let path = || self.file.dir.join(self.file.name);
         *self.outcome = match state {
-            Ok((version, found)) if self.file.version.is_still(&version) => Ok(found),
+            Ok((version, found)) if version == self.file.version => Ok(found),
             Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => {
                 Err(failed("read", &path())(error))
             }

@@ -1,15 +1,14 @@
 //! Writing files.
 
-use std::fs::{DirBuilder, File, FileTimes, OpenOptions, Permissions};
+use std::fs::{File, FileTimes, OpenOptions, Permissions};
 use std::io::{self, IoSlice, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use bytes::Bytes;
 
 use super::direct::DirectWriter;
-use super::list::open_dir;
 use super::{failed, sys};
 use crate::Result;
 use crate::storage::buffer::PAGE;
@@ -87,27 +86,6 @@ impl Sink for NewFile {
             self.file.sync_all().map_err(failed("sync", &self.path))?;
         }
         Ok(())
-    }
-}
-
-pub fn make_dir_like(path: &Path, model: &Path) -> io::Result<()> {
-    match DirBuilder::new().mode(0o700).create(path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-        created => created?,
-    }
-    let (dir, model) = (open_dir(path)?, open_dir(model)?);
-    let (found, wanted) = (dir.metadata()?, model.metadata()?);
-    if (found.uid(), found.gid()) != (wanted.uid(), wanted.gid()) {
-        fchown(&dir, Some(wanted.uid()), Some(wanted.gid()))?;
-    }
-    sys::copy_extended_attributes(&model, &dir)?;
-    if dir.metadata()?.mode() != wanted.mode() {
-        dir.set_permissions(wanted.permissions())?;
-    }
-    // Linux silently drops the setgid bit for a user who is not in the group.
-    match dir.metadata()?.mode() == wanted.mode() {
-        true => Ok(()),
-        false => Err(io::ErrorKind::PermissionDenied.into()),
     }
 }
 
