@@ -64,9 +64,12 @@ fn as_root_an_ordinary_user_leaves_what_it_cannot_read_own_or_see_the_writers_of
         ))
     };
     as_user("-path t -a --in-place")
-        .exits(0)
+        .exits(1)
         .says("could not be given its owner")
         .says("part-0.log");
+    as_user("compact t --quiet")
+        .exits(1)
+        .says("run as their owner");
     let job = "-path t -a -opath out --sources delete";
     as_user(job)
         .exits(1)

@@ -245,15 +245,6 @@ fn a_refused_table_does_not_stop_the_others() {
 }
 
 #[test]
-#[ignore = "needs root and setpriv"]
-fn a_user_who_can_compact_nothing_is_told_so() {
-    let s = with_files(&[("t/a.log", "a\n"), ("t/b.log", "b\n")]);
-    let script = "chmod 777 . t; cp $(which combiner) .
-        setpriv --reuid 65534 --regid 65534 --clear-groups ./combiner compact t --quiet";
-    s.shell(script).exits(1).says("run as their owner");
-}
-
-#[test]
 fn a_survey_ranks_tables_and_counts_nothing_for_a_refused_one() {
     let s = with_files(&[("w/delta/_delta_log/0.json", "{}")]);
     for (dir, files) in [("one/p=1", 4), ("two/p=1", 3), ("two/p=2", 3), ("delta", 9)] {

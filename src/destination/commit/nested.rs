@@ -160,9 +160,12 @@ impl<'a> NestedLedgers<'a> {
         };
         // A ledger among the sources matters only if its last run died with some of them hidden.
         if !self.read_only && (wait.is_some() || ledger.is_interrupted().unwrap_or(false)) {
-            match self.acquire(dir, wait.unwrap_or_default()) {
-                Ok(locked) => self.recovered |= recover(&locked)?,
+            let locked = match self.acquire(dir, wait.unwrap_or_default()) {
                 Err(error) if error.is(ErrorKind::NotFound) => return Ok(()),
+                locked => locked,
+            };
+            match locked.and_then(|locked| recover(&locked)) {
+                Ok(recovered) => self.recovered |= recovered,
                 Err(error) if error.is(ErrorKind::Locked) && wait.is_none() => {}
                 Err(error) if error.is(ErrorKind::Denied) && !ledger.is_interrupted()? => {}
                 Err(error) => return Err(error),

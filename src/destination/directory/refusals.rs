@@ -18,6 +18,10 @@ pub fn check_sources(
     listing: &Listing,
     refused: &mut RefusedTables,
 ) -> Result<()> {
+    if !options.is_in_place() {
+        // A watcher goes on once the cause has gone.
+        *refused = RefusedTables::default();
+    }
     let bases = || options.roots.iter().map(|root| &root.base);
     // A glob reaches a table's files without listing the table.
     let by_glob = options.roots.iter().any(|root| root.is_glob());
