@@ -130,13 +130,12 @@ impl Scratch {
         let root = self.path(relative);
         let entries = walkdir::WalkDir::new(&root).into_iter().flatten();
         let files = entries.filter(|entry| entry.file_type().is_file());
-        let file = |path: &Path| {
-            (
-                path.strip_prefix(&root).unwrap().into(),
-                fs::read(path).unwrap(),
-            )
+        let file = |path: &Path| match fs::read(path) {
+            // A running watcher renames its unfinished files.
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
+            content => Some((path.strip_prefix(&root).unwrap().into(), content.unwrap())),
         };
-        files.map(|entry| file(entry.path())).collect()
+        files.filter_map(|entry| file(entry.path())).collect()
     }
 
     /// The files below a directory that Hadoop would read.
